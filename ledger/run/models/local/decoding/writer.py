@@ -25,6 +25,25 @@ class Writing:
 
 
 @dataclass
+class _Group:
+    """Turns that have the same tokens so far, and so one distribution for the next."""
+
+    turns: list[Writing]
+    start: int
+    """How many tokens each had written before this pass."""
+    guessed: Sequence[int]
+    logits: Sequence[torch.Tensor]
+    """After those tokens, and after each guessed one."""
+
+    def next_logits(self) -> torch.Tensor:
+        return self.logits[len(self.turns[0].draft.ids) - self.start]
+
+    def is_as_guessed(self, turn: Writing) -> bool:
+        written = turn.draft.ids[self.start :]
+        return written == self.guessed[: len(written)]
+
+
+@dataclass
 class TurnWriter:
     network: Network
     shape: Shape
@@ -51,25 +70,20 @@ class TurnWriter:
             alike[*turn.draft.prefix, *turn.draft.ids].append(turn)
         queries = [self._query(same[0].draft, ids) for ids, same in alike.items()]
         answers = zip(alike.values(), queries, cache.next_logits(queries), strict=True)
-        for same, query, rows in answers:
-            self._write_on(same, query.guess, rows)
+        groups = [
+            _Group(same, len(same[0].draft.ids), query.guess, rows) for same, query, rows in answers
+        ]
+        # A turn goes on for as long as it draws the guessed tokens, and by one more.
+        while groups:
+            _choose(groups, self.shape)
+            for group in groups:
+                unfinished = filter(self.needs_a_choice, group.turns)
+                group.turns = [turn for turn in unfinished if group.is_as_guessed(turn)]
+            groups = [group for group in groups if group.turns]
 
     def _query(self, draft: Draft, ids: Sequence[int]) -> Query:
         room = draft.limit - len(draft.ids) - 1 if self.network.shares_prefixes else 0
         return Query(draft.trial, ids, guess(ids, self.network.end_ids, room))
-
-    def _write_on(
-        self, turns: list[Writing], guessed: Sequence[int], rows: Sequence[torch.Tensor]
-    ) -> None:
-        """Extend each turn for as long as it draws the guessed tokens, and by one more."""
-        start = len(turns[0].draft.ids)
-
-        def as_guessed(written: list[int]) -> bool:
-            return written == guessed[: len(written)]
-
-        while turns:
-            _choose(turns, rows[len(turns[0].draft.ids) - start], self.shape)
-            turns = [t for t in turns if self.needs_a_choice(t) and as_guessed(t.draft.ids[start:])]
 
     def needs_a_choice(self, turn: Writing) -> bool:
         """Take any tokens that the constraint forces, and return whether the turn is unfinished."""
@@ -87,21 +101,26 @@ class TurnWriter:
         return unfinished()
 
 
-def _choose(turns: Sequence[Writing], logits: torch.Tensor, shape: Shape) -> None:
-    """Draw the next token of turns that have the same tokens so far, and so one distribution."""
-    if (constraint := turns[0].constraint) is not None:
-        allowed = constraint.allowed()
-        logits = constrained(logits[None], [allowed])[0]
-    first = turns[0].draft
-    logprobs = shape(first.prefix + first.ids, logits).log_softmax(-1)
+def _choose(groups: Sequence[_Group], shape: Shape) -> None:
+    """Draw the next token of every turn, all at once, since each look at a GPU waits for it."""
+    firsts = [group.turns[0] for group in groups]
+    logits = torch.stack([group.next_logits() for group in groups])
+    if allowed := [turn.constraint.allowed() for turn in firsts if turn.constraint]:
+        logits = constrained(logits, allowed)
+    so_far = (turn.draft.prefix + turn.draft.ids for turn in firsts)
+    logprobs = torch.stack(list(map(shape, so_far, logits))).log_softmax(-1)
     totals = logprobs.exp().cumsum(-1, dtype=torch.float64)
-    if not totals[-1].isfinite():
+    if not totals[:, -1].isfinite().all():
         raise LedgerError("the model's output is not finite; in training, lower --learning-rate")
-    draws = totals.new_tensor([turn.random.random() for turn in turns]) * totals[-1]
-    chosen = torch.searchsorted(totals, draws, right=True)
-    for turn, token, logprob in zip(turns, chosen.tolist(), logprobs[chosen].tolist(), strict=True):
-        turn.draft.ids.append(token)
-        turn.draft.logprobs.append(round(logprob, 6))
-        if turn.constraint:
-            turn.draft.allowed.append(allowed)
-            turn.constraint.take([token])
+    draws = [[turn.random.random() for turn in group.turns] for group in groups]
+    widest = max(map(len, draws))
+    padded = totals.new_tensor([row + [0.0] * (widest - len(row)) for row in draws])
+    chosen = torch.searchsorted(totals, padded * totals[:, -1:], right=True)
+    tokens, scores = chosen.tolist(), logprobs.gather(1, chosen).tolist()
+    for row, group in enumerate(groups):
+        for turn, token, logprob in zip(group.turns, tokens[row], scores[row], strict=False):
+            turn.draft.ids.append(token)
+            turn.draft.logprobs.append(round(logprob, 6))
+            if turn.constraint:
+                turn.draft.allowed.append(allowed[row])
+                turn.constraint.take([token])
