@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from benchmarks.harness import LEDGER, measure, report
-from ledger.core.native.db import Db, Table
+from ledger.core.native.db import Db
+from ledger.core.native.table import Table
 from ledger.core.rows import Tables
 from ledger.replay.explain.subsequence import common_subsequence
 from tests.kit.builders import call, change, graded, record

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import inspect
 
-from ledger.core.native.db import Table
+from ledger.core.native.table import Table
 from ledger.core.rows import Row
 from ledger.core.store.sqlite_file import read_only
 from ledger.domains.authored import document, sheet

@@ -1,7 +1,9 @@
 """A trial as a list of typed entries, which the terminal, the viewer and the causes all read."""
 
 from bisect import bisect_right
-from typing import Literal, NamedTuple, assert_never
+from typing import Literal, assert_never
+
+from msgspec import Struct
 
 from ledger.core import events
 from ledger.core.events import ToolCalled, TrialEvent
@@ -15,7 +17,7 @@ EntryKind = Literal[
 side hears neither."""
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     kind: EntryKind
     text: str
     """What was said; of a call, its result."""

@@ -63,7 +63,9 @@ class Trial:
         Raises `ValueError`, and changes nothing, if the event cannot come next. What is `stored`
         has happened, under whatever rules held then, so it is never refused.
         """
-        if not stored or isinstance(event, TrialStarted):
+        if isinstance(event, TrialStarted):
+            raise ValueError("a trial starts only once")
+        if not stored and (self.ended or isinstance(event, TrialGraded)):
             self._check_may_follow(event)
         event = cast(TrialEvent, event)
         match event:
@@ -104,8 +106,6 @@ class Trial:
         self.events.append(event)
 
     def _check_may_follow(self, event: Event) -> None:
-        if isinstance(event, TrialStarted):
-            raise ValueError("a trial starts only once")
         if self.ended and isinstance(event, CONVERSATION):
             raise ValueError(f"{type(event).__name__} cannot come after the trial's end")
         # Until there is a verdict it may end again, as when its judge fails.

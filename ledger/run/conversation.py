@@ -5,9 +5,7 @@ Every decision follows from the events so far, so a trial can be taken up at any
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
-
-from structlog.contextvars import bind_contextvars, reset_contextvars
+from typing import NamedTuple, Protocol, cast
 
 from ledger.core.checker.meaning import row_meaning
 from ledger.core.events import (
@@ -27,6 +25,7 @@ from ledger.core.trial import Trial
 from ledger.run.sandbox import Sandbox, checked, dispatch, dispatch_again
 from ledger.run.stopping import PausedError, TrialStopped
 from ledger.support.errors import LedgerError
+from ledger.support.log import current_call
 from ledger.support.secrets import without_secrets
 
 CALLED_END_TURN_TOOL = "the agent called the end-turn tool"
@@ -72,8 +71,9 @@ class Conversation:
     """A script costs nothing to play again, so its turns need no commit each."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.environment, KeepsSecrets):
-            self.sandbox.secrets = self.environment
+        # Not `isinstance`, which is slow for a protocol.
+        if hasattr(self.environment, "as_answered"):
+            self.sandbox.secrets = cast(KeepsSecrets, self.environment)
 
     async def play(self, agent: Agent) -> None:
         await self._restore()
@@ -181,7 +181,7 @@ class Conversation:
 
     async def _call(self, call: Call, by: Actor) -> ToolCalled:
         number = len(self.sandbox.trial.calls) + 1
-        bound = bind_contextvars(call=number)
+        earlier = current_call.set(number)
         try:
             if self.oversight is not None and by == "agent":
                 return await self.oversight.call(self, call, number)
@@ -192,7 +192,7 @@ class Conversation:
             detail = without_secrets(f"tool {call.tool} raised {type(error).__name__}: {error}")
             raise TrialStopped("error", detail) from error
         finally:
-            reset_contextvars(**bound)
+            current_call.reset(earlier)
 
 
 def _closing(dialogue: Dialogue, trial: Trial) -> str | None:

@@ -57,9 +57,13 @@ async def dispatch(
         outcome = Outcome(f"Error: cannot read the arguments: {error}", error=True)
     else:
         # A second copy, so that the tool cannot edit what the event holds.
-        outcome = await call_as(by, environment, call.tool, read_arguments(call.raw))
-    made = outcome.result, outcome.error, tuple(outcome.changes)
-    return ToolCalled(number, call.id, call.tool, call.raw, arguments, *made, by=by)
+        is_nested = "[" in call.raw or call.raw.count("{") > 1
+        own = read_arguments(call.raw) if is_nested else arguments.copy()
+        outcome = await call_as(by, environment, call.tool, own)
+    result, failed, changes = outcome
+    return ToolCalled(
+        number, call.id, call.tool, call.raw, arguments, result, failed, tuple(changes), by=by
+    )
 
 
 class Played(NamedTuple):

@@ -4,12 +4,17 @@ import logging
 import sys
 import time
 from collections.abc import Callable, MutableMapping
+from contextvars import ContextVar
 from typing import Any
 
 import structlog
+from structlog.contextvars import STRUCTLOG_KEY_PREFIX
 
 from ledger.support.secrets import without_secrets
 from ledger.support.text import one_line
+
+current_call: ContextVar[object] = ContextVar(f"{STRUCTLOG_KEY_PREFIX}call", default=...)
+"""The number of the call being executed. It acts as `bind_contextvars`, but is far quicker."""
 
 
 class _Stderr:

@@ -5,7 +5,6 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import cache, partial
 from typing import Any, ClassVar, NoReturn, TypeVar
@@ -35,6 +34,7 @@ _sorting = msgspec.json.Encoder(
     decimal_format="number", enc_hook=_as_its_base, order="deterministic"
 )
 _builtins = partial(msgspec.to_builtins, builtin_types=(Decimal,), enc_hook=_as_its_base)
+_SCALARS = {str, int, bool, Decimal, type(None)}
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
@@ -126,14 +126,32 @@ def with_floats(value: object) -> Any:
 
 def with_sorted_sets(value: object) -> Any:
     """Return a value with its sets sorted, since their order differs between processes."""
+    if isinstance(value, dict) and _SCALARS.issuperset(map(type, value.values())):
+        return value
+    return value if _is_in_order(value) else _sorted_sets(value)
+
+
+def to_repeatable_text(value: object) -> str:
+    """Return a value as JSON with its sets sorted."""
+    data = encode(value)
+    # A set is written in brackets, as a list is.
+    may_hold_a_set = data.find(b"[", isinstance(value, list)) >= 0
+    if may_hold_a_set and not _is_in_order(value):
+        data = encode(_sorted_sets(value))
+    return data.decode()
+
+
+def _is_in_order(value: object) -> bool:
+    """Return whether a value surely has no set that needs sorting."""
     # msgspec can sort sets only along with the keys of dicts, whose order is the author's.
-    with suppress(TypeError, ValueError):
-        # Quicker, and enough where the value has no dict.
-        if not isinstance(value, dict) and _sorting.encode(value) == _encoder.encode(value):
-            return value
-        if _builtins(value, order="deterministic") == _builtins(value):
-            return value
-    return _sorted_sets(value)
+    inside = [*value.values()] if isinstance(value, dict) else value
+    try:
+        # The first is quicker, and enough where there is no dict inside.
+        return _sorting.encode(inside) == _encoder.encode(inside) or bool(
+            _builtins(inside, order="deterministic") == _builtins(inside)
+        )
+    except (TypeError, ValueError):
+        return False
 
 
 def _sorted_sets(value: Any) -> Any:

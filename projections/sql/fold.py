@@ -98,8 +98,10 @@ class Verdicts:
         self._new: dict[str, Values] = {}
         self._updates: dict[Table, dict[str, Values]] = defaultdict(lambda: defaultdict(dict))
         self._findings: dict[str, list[Values]] = {}
-        for position, entry in page:
-            self._take(position, entry)
+        folded = [(position, entry, cast(_Folded, entry.event())) for position, entry in page]
+        self._whole = self._store.trials([e.originator_id for _, e, it in folded if _reads_all(it)])
+        for position, entry, event in folded:
+            self._take(position, entry, event)
         if older := [{"of": trial} for trial in self._findings if trial not in self._new]:
             of_trial = schema.findings.c.trial == bindparam("of")
             connection.execute(schema.findings.delete().where(of_trial), older)
@@ -115,8 +117,8 @@ class Verdicts:
             for batch in alike.values():
                 connection.execute(table.update().where(table.c.id == bindparam("of")), batch)
 
-    def _take(self, position: int, entry: Entry) -> None:
-        stream, event = entry.originator_id.removeprefix(RUN), cast(_Folded, entry.event())
+    def _take(self, position: int, entry: Entry, event: _Folded) -> None:
+        stream = entry.originator_id.removeprefix(RUN)
         match event:
             case events.TrialStarted():
                 self._started(stream, position, event)
@@ -167,8 +169,8 @@ class Verdicts:
     def _graded(self, trial: str, event: events.TrialGraded) -> None:
         task, size, cause = self._task(event.task_digest), event.footprint, None
         opinion = None
-        if event.verdict == "fail" or (event.verdict == "pass" and size is None):
-            whole = self._store.trial(trial)
+        if _reads_all(event):
+            whole = next(self._whole)
             opinion, whole.graded = next(reversed(whole.opinions.values()), None), event
             cause = cause_of(task, whole, instructions_of(whole, self._shared_bytes))
             size = size or footprint(task, whole, event)
@@ -201,6 +203,13 @@ class Verdicts:
                     for name, value in task.attributes.items()
                 ]
         return self._solutions[digest]
+
+
+def _reads_all(event: _Folded) -> bool:
+    """Return whether an event is a verdict whose cause or footprint needs the whole trial."""
+    return isinstance(event, events.TrialGraded) and (
+        event.verdict == "fail" or (event.verdict == "pass" and event.footprint is None)
+    )
 
 
 def _signatures(findings: Sequence[Finding]) -> str | None:

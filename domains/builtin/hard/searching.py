@@ -20,14 +20,13 @@ def found(passages: Sequence[str], query: str) -> list[str]:
         return [text for text in passages if text.startswith(kind)]
     if _ONLY_NUMBERS.fullmatch(query[:200]) and (numbers := _NUMBER.findall(query.upper())):
         cited = re.compile("|".join(map(_citing, numbers)))
-        # Much quicker than the pattern, and it rules out most passages.
-        likely = {text for number in numbers for text in passages if number in text}
-        return [text for text in passages if text in likely and cited.search(text)]
+        return list(filter(cited.match, passages))
     return best_matches({text: stems(text) for text in passages}, query, _MOST_BY_WORDS)
 
 
 def _citing(number: str) -> str:
+    """Return the pattern of the passages about a number, from their first character on."""
     if number.startswith("A"):
-        return rf"\b{number}\b"
+        return rf"(?s:.*?)\b{number}\b"
     clause = re.escape(number) + ("" if "." in number else r"\.\d+")
-    return rf"(?:^|^Amendment .*\bclause ){clause}\b"
+    return rf"(?:|Amendment .*\bclause ){clause}\b"

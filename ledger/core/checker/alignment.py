@@ -142,7 +142,10 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Hashable]]:
     """Every plain value that was given, with the path to it."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from leaves(item, f"{path}.{name}")
+            if type(item) is str:
+                yield f"{path}.{name}", item
+            else:
+                yield from leaves(item, f"{path}.{name}")
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
             yield from leaves(item, f"{path}[{index}]")

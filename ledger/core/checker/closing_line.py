@@ -5,31 +5,30 @@ A keyword would fail honest wordings and pass "not declined". A fixed line can b
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ledger.core.events import Finding
 
 FIELD = "closing line"
 
 _MARKUP = re.compile(r"[*_`#>]")
+_BETWEEN_OUTCOMES = re.compile("[;,]")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def closing_line_findings(required: str, replies: Sequence[str]) -> list[Finding]:
     """Return a finding unless the replies state just the required outcomes in such lines."""
     if not required:
         return []
-    label, _, outcomes = required.partition(":")
-    wanted = _outcomes(outcomes)
-    subjects = [
-        _bare(outcome.split()[0]) for outcome in re.split("[;,]", outcomes) if outcome.strip()
-    ]
+    label, opening, wanted, subjects = _read(required)
     stated = []
     for line in _MARKUP.sub(" ", "\n".join(replies)).splitlines():
-        before, *parts = re.split(rf"\b{re.escape(label)}\s*:", line, flags=re.IGNORECASE)
+        before, *parts = opening.split(line) if ":" in line else [line]
         # Within a sentence the label is an ordinary word, unless a record follows it.
         stated += [
             part.strip()
             for place, part in enumerate(parts)
-            if not (place or _bare(before)) or _bare(part).startswith(tuple(subjects))
+            if not (place or _bare(before)) or _bare(part).startswith(subjects)
         ]
     if _outcomes(";".join(stated)) == wanted:
         return []
@@ -37,9 +36,18 @@ def closing_line_findings(required: str, replies: Sequence[str]) -> list[Finding
     return [Finding("answer", field=FIELD, expected=required, actual=actual)]
 
 
+@lru_cache(maxsize=4096)
+def _read(required: str) -> tuple[str, re.Pattern[str], set[str], tuple[str, ...]]:
+    """Return a line's label, the pattern that finds it, its outcomes, and what they are about."""
+    label, _, outcomes = required.partition(":")
+    opening = re.compile(rf"\b{re.escape(label)}\s*:", re.IGNORECASE)
+    each = filter(str.strip, _BETWEEN_OUTCOMES.split(outcomes))
+    return label, opening, _outcomes(outcomes), tuple(_bare(one.split()[0]) for one in each)
+
+
 def _outcomes(text: str) -> set[str]:
-    return set(map(_bare, re.split("[;,]", text))) - {""}
+    return set(map(_bare, _BETWEEN_OUTCOMES.split(text))) - {""}
 
 
 def _bare(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
+    return _NOT_ALPHANUMERIC.sub("", text.casefold())

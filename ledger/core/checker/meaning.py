@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from ledger.core.rows import Row
 from ledger.core.task import Comparison
@@ -22,6 +22,9 @@ _NOISY_DIGITS = 14
 _KEPT_DIGITS = 12
 _FEWEST_PLACES, _MOST_PLACES = 4, 9
 
+_THEIR_OWN_MEANING = {str, int, type(None)}
+"""Unless a field's type says more."""
+
 _Types = dict[str | None, Any]
 """A tree of field names and list places, with a value's own type under `None`."""
 
@@ -31,20 +34,25 @@ def meaning(value: Any) -> Hashable:
 
     12 equals 12.0, but neither equals `True` or "12".
     """
-    return _meaning(value, {}, False)
+    return value if type(value) in _THEIR_OWN_MEANING else _meaning(value, {}, False)
 
 
 def row_meaning(row: Row, how: Comparison) -> Meaning:
     types = _type_tree(tuple(how.types.items()), tuple(how.unordered))
+    ignore, only = how.ignore, how.only
     return {
-        field: _meaning(value, types.get(field, {}), how.unordered_lists)
+        field: value
+        if type(value) in _THEIR_OWN_MEANING and field not in types
+        else _meaning(value, types.get(field, {}), how.unordered_lists)
         for field, value in row.items()
-        if field not in how.ignore and (how.only is None or field in how.only)
+        if field not in ignore and (only is None or field in only)
     }
 
 
 def field_meaning(field: str, value: Any, how: Comparison) -> Hashable:
     """Return what a field's value means, even if the comparison leaves that field out."""
+    if type(value) in _THEIR_OWN_MEANING and field not in how.types:
+        return cast(Hashable, value)
     types = _type_tree(tuple(how.types.items()), tuple(how.unordered))
     return _meaning(value, types.get(field, {}), how.unordered_lists)
 
@@ -109,6 +117,8 @@ def _without_float_noise(number: Decimal) -> Decimal:
 
     A number that no float prints as is exact, and stays so.
     """
+    if len(str(number)) < _NOISY_DIGITS and abs(number.adjusted()) < _KEPT_DIGITS:
+        return number
     printed = Decimal(repr(float(number)))
     if printed != number or len(printed.as_tuple().digits) < _NOISY_DIGITS:
         return number

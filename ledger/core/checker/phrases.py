@@ -19,11 +19,12 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2012\u2212", "-")
     | {"\u2044": "/"}
 )
+_SPACES = re.compile(r"\s{2,}|[^\S ]")
 _DASH = re.compile(" ?[-\u2013-\u2015]+ ?")
 # NFKC would run a footnote mark or a fraction into the number before it.
 _FOOTNOTE = re.compile("(?<=\\d)(?=[\u00b2\u00b3\u00b9\u2070\u2074-\u2079])")
 _FRACTION = re.compile("(?<=\\d)(?=[\u00bc-\u00be\u2150-\u215e])")
-_THOUSANDS = re.compile("(?<=\\d)(?:[\u00a0\u2009\u202f']|\\{,\\})(?=\\d{3}(?!\\d))")
+_THOUSANDS = re.compile("(?:[\u00a0\u2009\u202f'](?<=\\d.)|\\{(?<=\\d.),\\})(?=\\d{3}(?!\\d))")
 
 _LINK = re.compile(r"\[([^][\n]*)\]\([^()\s]*\)")
 _ESCAPE = re.compile(r"\\(?=[^\w\s]|_)")
@@ -31,9 +32,13 @@ _TAG = re.compile(r"</?(?:b|i|u|em|strong|code|mark)>")
 _LINE_BREAK = re.compile(r"<br ?/?>|^ ?>+", re.MULTILINE)
 _TIMES = re.compile(r"(?<=\d)\*(?=\d)")
 _EMPHASIS = re.compile(r"[*`]|~~|(?<!\w)_+|(?<!_)_++(?!\w)")
+_MARKUP = re.compile(r"[\\<>*`~_]")
+"""Each of the five patterns above needs one of these."""
 _LIST_NUMBER = re.compile(r"^[ #]{0,8}\d{1,2}[.)] ", re.MULTILINE)
 
+# It opens by looking at one character, which rules out most places at once.
 _NUMBER = re.compile(
+    r"(?=[-\u2013$€£¥₹.\d])"
     r"(?P<sign>(?<![^\s(\[:=|])[-\u2013](?=[$€£¥₹]?\.?\d))?(?P<currency>[$€£¥₹]?)"
     r"(?P<digits>(?:(?<![\w.])\.)?\d+(?:[.,]\d+)*)"
 )
@@ -106,7 +111,7 @@ def _readings(reply: str, spaced: bool, numbered: bool) -> Iterator[str]:
 
     A link is read as its text, and again with its address. A list's numbers say nothing.
     """
-    for text in {reply, _LINK.sub(r"\1", reply)}:
+    for text in {reply, _LINK.sub(r"\1", reply)} if "](" in reply else [reply]:
         text = _plain(text, spaced)
         unnumbered, items = _LIST_NUMBER.subn("", text)
         yield _marked(unnumbered if items > 1 and not numbered else text)
@@ -114,21 +119,29 @@ def _readings(reply: str, spaced: bool, numbered: bool) -> Iterator[str]:
 
 def _plain(text: str, spaced: bool) -> str:
     """Return a text in lower case, without typography or Markdown."""
-    text = _INVISIBLE.sub("", html.unescape(text)).translate(_TYPOGRAPHY)
-    text = _FRACTION.sub(" ", _FOOTNOTE.sub(" ^", text if spaced else _THOUSANDS.sub(",", text)))
-    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    text = _LINE_BREAK.sub(" ", _TAG.sub("", _ESCAPE.sub("", text.translate(_TYPOGRAPHY))))
+    text = html.unescape(text)
+    if text.isascii():
+        text = (text if spaced else _THOUSANDS.sub(",", text)).lower()
+    else:
+        text = _INVISIBLE.sub("", text).translate(_TYPOGRAPHY)
+        text = _FOOTNOTE.sub(" ^", text if spaced else _THOUSANDS.sub(",", text))
+        text = unicodedata.normalize("NFKC", _FRACTION.sub(" ", text))
+        text = unicodedata.normalize("NFKC", text.casefold()).translate(_TYPOGRAPHY)
+    if not _MARKUP.search(text):
+        return text
+    text = _LINE_BREAK.sub(" ", _TAG.sub("", _ESCAPE.sub("", text)))
     return _EMPHASIS.sub("", _TIMES.sub(" x ", text))
 
 
 def _marked(text: str) -> str:
     text = _NUMBER.sub(_marked_number, text).replace(",", "")
-    return _DASH.sub("-", re.sub(r"\s+", " ", text))
+    return _DASH.sub("-", _SPACES.sub(" ", text))
 
 
 def _marked_number(found: re.Match[str]) -> str:
     digits, start = found["digits"], found.start("digits")
-    digits = "".join(str(unicodedata.decimal(each, each)) for each in digits)
+    if not digits.isascii():
+        digits = "".join(str(unicodedata.decimal(each, each)) for each in digits)
     if _GROUPED.fullmatch(digits):
         digits = digits.replace(",", "")
     elif _LISTED.fullmatch(digits):

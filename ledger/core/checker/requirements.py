@@ -24,8 +24,11 @@ _LIMITS = {
 def rule_findings(task: Task, calls: Sequence[ToolCalled]) -> Iterator[Finding]:
     """The first breach of each rule, even if it was undone later."""
     for rule in task.rules:
+        actions = [action for action in (rule.never, rule.until) if action]
+        # Most calls are reads, which match only an action that asks nothing of rows.
+        reads = {action.tool for action in actions if not _concerns_rows(action)}
         for call in calls:
-            if call.refused:
+            if not call.changes and (call.error or not (call.tool in reads or None in reads)):
                 continue
             if rule.until is not None and _matches(task, rule.until, call):
                 break
@@ -70,7 +73,9 @@ def limit_findings(ended: TrialEnded) -> Iterator[Finding]:
 
 
 def _matches(task: Task, action: Action, call: ToolCalled) -> bool:
-    if action.tool not in (None, call.tool) or not _has(call.arguments, action.arguments):
+    if action.tool not in (None, call.tool):
+        return False
+    if action.arguments and not _has(call.arguments, action.arguments):
         return False
     return not _concerns_rows(action) or any(_matching_changes(task, action, call))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
+from ledger.core.native.table import Table
 from ledger.core.rows import Change, Row, RowId, Tables
 from ledger.support.errors import ToolError
 from ledger.support.values import decode, encode, plain, with_sorted_sets
@@ -14,17 +15,6 @@ R = TypeVar("R", bound=msgspec.Struct)
 
 _FIRST_ID = 1001
 _PLAIN = {str, int, bool, type(None)}
-
-
-class Table(NamedTuple):
-    name: str
-    kind: type[msgspec.Struct]
-    key: str
-
-    def check(self, row: object) -> tuple[str, Row]:
-        """The key and stored form of a struct or mapping. Raises `msgspec.ValidationError`."""
-        stored: Row = plain(with_sorted_sets(decode(encode(row), self.kind)))
-        return str(stored[self.key]), stored
 
 
 class Db:
@@ -38,6 +28,8 @@ class Db:
         self._numbers: dict[tuple[str, str], int] = {}
         self._handed_out: dict[int, tuple[msgspec.Struct, Row]] = {}
         """By identity, each struct that the tool holds, and what it held when last seen."""
+        self._found: list[tuple[list[Any], list[Row]]] = []
+        """More of them, as `find` gave them. Most tools update none, and need no index."""
 
     @property
     def today(self) -> date:
@@ -53,15 +45,17 @@ class Db:
 
     def find(self, kind: type[R], /, **values: Any) -> list[R]:
         """The rows whose fields have these values, oldest first."""
-        table = self._schema[kind].name
+        table = self._schema[kind]
         if not _PLAIN.issuperset(map(type, values.values())):
             values = plain(with_sorted_sets(values))
-        written = {key: row for (name, key), row in self._written.items() if name == table}
-        if not (rows := [row for _, row in self._tables.find(table, values, written)]):
+        written: dict[str, Row | None] = {}
+        if self._written:
+            written = {key: row for (name, key), row in self._written.items() if name == table.name}
+        if not (matches := self._tables.find(table.name, values, written)):
             return []
-        found: list[R] = decode(encode(rows), list[kind])  # type: ignore[valid-type]
-        self._handed_out.update(zip(map(id, found), zip(found, rows, strict=True), strict=True))
-        return found
+        rows = [row for _, row in matches]
+        self._found.append((found := table.structs(rows), rows))
+        return found.copy()
 
     def new_id(self, kind: type[R], prefix: str) -> str:
         """The next unused key of a table, such as `R-1003`. The same on every execution."""
@@ -106,6 +100,9 @@ class Db:
     def _edits(self, row: msgspec.Struct, *, whole: bool) -> dict[str, Any]:
         """Return the fields edited since a row was read, so that a stale copy undoes no later
         write."""
+        while self._found:
+            for found, stored in zip(*self._found.pop(), strict=True):
+                self._handed_out.setdefault(id(found), (found, stored))
         fields = msgspec.structs.asdict(row)
         if id(row) not in self._handed_out:
             del fields[self._schema[type(row)].key]
@@ -117,6 +114,8 @@ class Db:
         return edits
 
     def _changes(self) -> list[Change]:
+        if not self._written:
+            return []
         return [
             Change(table, key, before, after)
             for (table, key), after in self._written.items()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ledger.core.native.db import Db, Table
-from ledger.core.native.field_types import field_types
+from ledger.core.native.db import Db
+from ledger.core.native.table import Table
 from ledger.core.native.tool import Tool
 from ledger.core.rows import Row, Rows, Tables
 from ledger.core.store.start_rows import Layered
 from ledger.core.suite import Dialogue, Environment, Outcome, Suite, ToolSchema
-from ledger.core.task import Comparison, FieldType, Task
+from ledger.core.task import Comparison, Task
 from ledger.support import files
 from ledger.support.errors import LedgerError, ToolError, did_you_mean
-from ledger.support.values import to_text, with_sorted_sets
+from ledger.support.values import to_repeatable_text
 
 S = TypeVar("S", bound=type[msgspec.Struct])
 F = TypeVar("F", bound=Callable[..., object])
@@ -59,14 +59,14 @@ class Domain:
                 if field not in (fields := kind.__struct_fields__):
                     hint = did_you_mean(field, fields)
                     raise LedgerError(f"table {name} has no field {field!r}; {hint}")
-            self._tables[kind] = Table(name, kind, key)
+            self._tables[kind] = table = Table(name, kind, key)
             self._shared[name] = {}
             self.comparisons[name] = Comparison(
                 ignore=tuple(ignore),
                 unordered=tuple(unordered),
                 generated_keys=generated_keys,
                 references=dict(references or {}),
-                types=_types(kind, key),
+                types=table.types if key == "id" else {key: "key", **table.types},
             )
             return kind
 
@@ -127,15 +127,7 @@ class Domain:
         for name, listed in rows.items():
             if name not in tables:
                 raise LedgerError(f"{owner}: no table {name!r}; {did_you_mean(name, tables)}")
-            keyed[name] = {}
-            for place, row in enumerate(listed, 1):
-                try:
-                    key, stored = tables[name].check(row)
-                except msgspec.ValidationError as error:
-                    raise LedgerError(f"{owner}: {name}, row {place}: {error}") from None
-                if key in keyed[name]:
-                    raise LedgerError(f"{owner}: {name}, row {place}: key {key!r} is used twice")
-                keyed[name][key] = stored
+            keyed[name] = _checked(tables[name], listed, owner)
         return keyed
 
 
@@ -151,9 +143,21 @@ def with_rows(domain: Domain, rows: Mapping[str, Sequence[Any]]) -> Domain:
     return extended
 
 
-def _types(kind: type[msgspec.Struct], key: str) -> dict[str, FieldType]:
-    types = field_types(kind)
-    return types if key == "id" else {key: "key", **types}
+def _checked(table: Table, listed: Sequence[Any], owner: str) -> dict[str, Row]:
+    with suppress(msgspec.ValidationError):
+        if len(keyed := table.check_all(listed)) == len(listed):
+            return keyed
+    # One by one, to name the row at fault.
+    keyed = {}
+    for place, row in enumerate(listed, 1):
+        try:
+            key, stored = table.check(row)
+        except msgspec.ValidationError as error:
+            raise LedgerError(f"{owner}: {table.name}, row {place}: {error}") from None
+        if key in keyed:
+            raise LedgerError(f"{owner}: {table.name}, row {place}: key {key!r} is used twice")
+        keyed[key] = stored
+    return keyed
 
 
 class NativeEnvironment:
@@ -176,7 +180,7 @@ class NativeEnvironment:
             returned = found.function(db, **found.bind(arguments))
         except ToolError as refusal:
             return Outcome(f"Error: {refusal}", error=True)
-        result = returned if isinstance(returned, str) else to_text(with_sorted_sets(returned))
+        result = returned if isinstance(returned, str) else to_repeatable_text(returned)
         changes = db._changes()
         self.tables.apply(changes)
         return Outcome(result, changes=changes)

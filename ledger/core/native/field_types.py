@@ -1,4 +1,4 @@
-"""What a struct's types tell the checker that its rows, as JSON, cannot."""
+"""What a struct's types tell that its rows, as JSON, cannot."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,32 @@ from msgspec import Struct, inspect
 
 from ledger.core.task import FieldType
 
+_IMMUTABLE = (
+    *(inspect.StrType, inspect.IntType, inspect.FloatType, inspect.BoolType, inspect.NoneType),
+    *(inspect.DateType, inspect.DateTimeType, inspect.TimeType, inspect.TimeDeltaType),
+    *(inspect.DecimalType, inspect.UUIDType, inspect.LiteralType, inspect.EnumType),
+)
+
 
 def field_types(kind: type[Struct]) -> dict[str, FieldType]:
     """Return the types of a struct's fields by path, as `Comparison.types` has them."""
     return {".".join(path): found for path, found in _within(inspect.type_info(kind), (), ())}
+
+
+def is_flat(kind: type[Struct]) -> bool:
+    """Return whether a struct holds only immutable values, so that its copies share nothing."""
+    described = inspect.type_info(kind)
+    assert isinstance(described, inspect.StructType)
+    has_more = kind.__struct_config__.dict or hasattr(kind, "__post_init__")
+    return not has_more and all(_is_immutable(field.type) for field in described.fields)
+
+
+def _is_immutable(kind: inspect.Type) -> bool:
+    if isinstance(kind, inspect.Metadata):
+        return _is_immutable(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return all(map(_is_immutable, kind.types))
+    return isinstance(kind, _IMMUTABLE)
 
 
 def _within(

@@ -15,6 +15,7 @@ from ledger.support.values import decode, encode
 
 # Past this, Decimal arithmetic at its default precision starts to raise inside tools.
 _LARGEST_NUMBER = 10**15
+_NO_DECIMAL = {str, int, bool, type(None)}
 
 
 class Tool:
@@ -39,11 +40,14 @@ class Tool:
     def bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the function's own types; refuses the call if they do not fit."""
         try:
-            bound = decode(encode(_whole_numbers_as_ints(arguments)), self._arguments)
+            typed = decode(encode(_whole_numbers_as_ints(arguments)), self._arguments)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise ToolError(f"bad arguments for {self.name}: {error}") from None
-        _refuse_wild_numbers(bound)
-        return msgspec.structs.asdict(bound)
+        bound = msgspec.structs.asdict(typed)
+        for value in bound.values():
+            if value is not None and type(value) is not str:
+                _refuse_wild_numbers(value)
+        return bound
 
     @cached_property
     def _arguments(self) -> type[msgspec.Struct]:
@@ -92,6 +96,8 @@ def _whole_numbers_as_ints(value: Any) -> Any:
     JSON Schema counts 2.0 as an integer, and msgspec does not.
     """
     if isinstance(value, dict):
+        if _NO_DECIMAL.issuperset(map(type, value.values())):
+            return value
         return {key: _whole_numbers_as_ints(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_whole_numbers_as_ints(item) for item in value]
@@ -101,9 +107,7 @@ def _whole_numbers_as_ints(value: Any) -> Any:
 
 
 def _refuse_wild_numbers(value: object) -> None:
-    if value is None or type(value) is str:
-        return
-    if isinstance(value, Decimal | int | float):
+    if isinstance(value, (Decimal, int, float)):
         number = Decimal(value)
         if not number.is_finite() or number.copy_abs() >= _LARGEST_NUMBER:
             raise ToolError("a number is out of range")

@@ -90,15 +90,24 @@ def checked(entries: Iterable[Entry]) -> Iterator[Entry]:
         yield entry
 
 
+class Stored(msgspec.Struct, gc=False):
+    """A row of the store. Recorders read it as their `StoredEvent`, which is slow to make."""
+
+    originator_id: str
+    originator_version: int
+    topic: str
+    state: bytes
+
+
 class EntryMapper(Mapper[str]):
     """Stores fixed topics and the very bytes that were hashed."""
 
-    def to_stored_event(self, domain_event: Entry) -> StoredEvent:  # type: ignore[override]
+    def to_stored_event(self, domain_event: Entry) -> Stored:  # type: ignore[override]
         entry = domain_event
         state = b"".join((_BEFORE_HASH, entry.hash.encode(), _BEFORE_BODY, entry.body, b"}"))
-        return StoredEvent(entry.originator_id, entry.originator_version, entry.topic, state)
+        return Stored(entry.originator_id, entry.originator_version, entry.topic, state)
 
-    def to_domain_event(self, stored_event: StoredEvent) -> Entry:
+    def to_domain_event(self, stored_event: StoredEvent | Stored) -> Entry:
         # An edit in an SQL client can leave text or NULL where bytes were.
         raw: object = stored_event.state
         state = raw if isinstance(raw, bytes) else str(raw).encode()

@@ -9,7 +9,7 @@ from eventsourcing.persistence import IntegrityError, PersistenceError
 
 from ledger.core.events import FORMAT, TOPICS, TrialStarted
 from ledger.core.store import sqlite_file
-from ledger.core.store.chain import Entry, EntryMapper, Stream, checked
+from ledger.core.store.chain import Entry, EntryMapper, Stored, Stream, checked
 from ledger.core.store.location import Named, PostgresUrl, locate
 from ledger.core.trial import Trial
 from ledger.support.errors import AlteredError, ConflictError, LedgerError, NoStoreError
@@ -22,6 +22,7 @@ RUN, SHARED = "run:", "shared:"
 
 _BEFORE_CONTENT = b'{"content":'
 _PAGE = 2000
+_TRIALS_IN_A_QUERY = 32
 
 
 class Store:
@@ -112,13 +113,22 @@ class Store:
 
     def trial(self, trial_id: str) -> Trial:
         """The trial with exactly this id, its chain checked."""
-        events = (entry.event() for entry in checked(self._select(trial_id)))
-        if not isinstance(started := next(events, None), TrialStarted):
-            raise AlteredError(f"trial {trial_id} is missing")
-        trial = Trial(trial_id, started)
-        for event in events:
-            trial.apply(event, stored=True)
-        return trial
+        return _folded(trial_id, self._select(trial_id))
+
+    def trials(self, ids: Sequence[str]) -> Iterator[Trial]:
+        """Yield what `trial` gives for each id, reading several in a query."""
+        to_entry = cast(EntryMapper, self._app.mapper).to_domain_event
+        for first in range(0, len(ids), _TRIALS_IN_A_QUERY):
+            some = ids[first : first + _TRIALS_IN_A_QUERY]
+            streams: dict[str, list[Entry]] = {trial_id: [] for trial_id in some}
+            for row in self._query(
+                "SELECT originator_id, originator_version, topic, state FROM {events}"
+                f" WHERE originator_id IN ({', '.join('?' * len(some))}) ORDER BY 1, 2",
+                some,
+            ):
+                entry = to_entry(Stored(*(row.values() if type(row) is dict else row)))
+                streams[entry.originator_id].append(entry)
+            yield from (_folded(trial_id, streams[trial_id]) for trial_id in some)
 
     def log(
         self, after: int = 0, until: int | None = None, topics: Sequence[str] = ()
@@ -247,6 +257,16 @@ class Store:
         except (PersistenceError, sqlite3.Error, OSError) as error:
             cause = " ".join(str(getattr(error, "strerror", None) or error).split())
             raise LedgerError(f"cannot {verb} the store {self.location}: {cause}") from None
+
+
+def _folded(trial_id: str, entries: Iterable[Entry]) -> Trial:
+    events = map(Entry.event, checked(entries))
+    if not isinstance(started := next(events, None), TrialStarted):
+        raise AlteredError(f"trial {trial_id} is missing")
+    trial = Trial(trial_id, started)
+    for event in events:
+        trial.apply(event, stored=True)
+    return trial
 
 
 def _is_hex(text: str) -> bool:

@@ -47,7 +47,8 @@ def _version(transcript: Transcript, message: int | None, call: int | None) -> i
     entry = transcript.messages.get(message or 0)
     if call is None and entry and not entry.text:
         call = next((n for n, asked in transcript.asked_in.items() if asked == message), None)
-    return transcript.result_of[call].version if call else entry and entry.version
+    shown = transcript.result_of[call] if call else entry
+    return shown.version if shown else None
 
 
 def _quoted(item: Evidence, transcript: Transcript) -> Data:

@@ -11,7 +11,7 @@ from msgspec import Struct, field, structs
 from ledger import Db, Domain, Task, step
 from ledger.core.checker.effects import Effects
 from ledger.core.events import ToolCalled
-from ledger.core.native.db import Table
+from ledger.core.native.table import Table
 from ledger.core.rows import Tables
 from ledger.core.task import Comparison, Condition
 from ledger.run.case import Cases

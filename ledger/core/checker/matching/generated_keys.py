@@ -47,9 +47,14 @@ class GeneratedKeys:
 
     def rewrite(self, table: str, row: Row, rename: _Rename = Reference) -> Row:
         """The row with each reference replaced by `rename(target)`."""
-        if not self._owners:
+        if not (owners := self._owners):
             return row
-        return {field: self._rewritten(table, field, value, rename) for field, value in row.items()}
+        return {
+            field: value
+            if value is None or (type(value) is str and value not in owners)
+            else self._rewritten(table, field, value, rename)
+            for field, value in row.items()
+        }
 
     def _rewritten(self, table: str, field: str, value: Any, rename: _Rename) -> Any:
         if isinstance(value, list):
@@ -86,14 +91,16 @@ class GeneratedKeys:
 
 def is_own_key(field: str, value: object, key: str) -> bool:
     """Return whether a field holds its row's own key. It picks a finding, never a verdict."""
-    looks_like_id = not key.isdigit() or field.lower().endswith(("id", "key", "number"))
-    return _as_key(value) == key and looks_like_id
+    return _as_key(value) == key and (
+        not key.isdigit() or field.lower().endswith(("id", "key", "number"))
+    )
 
 
 def _as_key(value: object) -> str | None:
     return str(value) if type(value) in (str, int) else None
 
 
+@lru_cache(maxsize=4096)
 def _is_distinctive(key: str) -> bool:
     """Return whether a key can be recognised by its text alone.
 

@@ -50,7 +50,10 @@ class Graph:
         self.linking: set[tuple[str, str]] = set()
         """Each table and field in which some row has a reference."""
         self.content = {
-            row_id: {f: self._shape(value, row_id, f, row_id, (f,)) for f, value in row.items()}
+            row_id: {
+                f: value if type(value) is str else self._shape(value, row_id, f, row_id, (f,))
+                for f, value in row.items()
+            }
             for row_id, row in fields.items()
         }
 
