@@ -1,6 +1,7 @@
 """A checkout of microsoft/thinkingbox-data: where its parts are, and which version it is."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,8 +54,15 @@ class Checkout:
         """Return a digest of every file that can decide a task, a prompt or a tool."""
         packages = (init.parent for init in self.root.glob("servers/*/*/__init__.py"))
         folders = [self.root / "dataset", *(p for p in packages if p.name != "tests")]
-        found = [path for folder in folders for path in folder.rglob("*")]
-        names = [p.relative_to(self.root).as_posix() for p in found if p.suffix in _SUFFIXES]
+        # As texts, since there are thousands and `Path` takes longer than reading them.
+        names = [
+            f"{within}/{name}"
+            for folder in folders
+            for parent, _, files in os.walk(folder)
+            for within in [Path(parent).relative_to(self.root).as_posix()]
+            for name in files
+            if name.endswith(_SUFFIXES)
+        ]
         content = hashlib.sha256()
         for name in sorted([TEST_LIST, SERVERS, *names]):
             try:

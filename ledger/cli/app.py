@@ -90,6 +90,8 @@ def main(arguments: list[str] | None = None) -> None:
     Given `arguments`, it is a call within another program, whose process is left alone.
     """
     if arguments is None:
+        # Or each of NumPy's threads spins for a twentieth of a second when it starts.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         with program.ending():
             _run(sys.argv[1:], _PROGRAM)
     else:
@@ -107,10 +109,8 @@ def _run(given: list[str], owner: str | None) -> None:
             words = given[2:] if given[:1] == ["--store"] else given
             wanted = next((word for word in words if not word.startswith("-")), "")
             with cleanup.scope():
-                app = application(wanted)
-                if owner == _PROGRAM:
-                    # Modules last as long as the process, so no collection need walk them.
-                    gc.freeze()
+                with program.importing():
+                    app = application(wanted)
                 app(given, prog_name="ledger", obj=owner)
         finally:
             sys.stdout.flush()

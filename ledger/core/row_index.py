@@ -24,8 +24,6 @@ class Stacked:
 
 def rows_with(table: _Table, values: Mapping[str, Any]) -> Found:
     """Return the keys and rows with these values, in order, of a table that never changes."""
-    if type(table) is dict and not table:
-        return []
     if type(table) is not dict and isinstance(table, Stacked):
         under, over = table.layers
         return overlaid(rows_with(under, values), under, over, rows_with(over, values))

@@ -1,6 +1,6 @@
 """Rows, their changes, and tables that copy on write."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
@@ -19,6 +19,8 @@ OUTBOX = "_outbox"
 Actor = Literal["agent", "user"]
 """Who makes a call."""
 
+_NO_ROWS: Mapping[str, Row] = {}
+
 
 class Change(Record, frozen=True):
     """One row before and after one call; `None` where it does not exist."""
@@ -35,14 +37,14 @@ class Tables:
     def __init__(self, start: Rows) -> None:
         self._start = start
         self._changed: dict[str, dict[str, Row | None]] = {}
-        self._added: Counter[str] = Counter()
+        self._added: dict[str, int] = defaultdict(int)
         self._held_below: dict[tuple[str, str], int] = {}
 
     def get(self, table: str, key: str) -> Row | None:
         changed = self._changed.get(table)
         if changed is not None and key in changed:
             return changed[key]
-        return self._start.get(table, {}).get(key)
+        return self._start.get(table, _NO_ROWS).get(key)
 
     def items(self, table: str) -> Iterator[tuple[str, Row]]:
         start, changed = self._start.get(table, {}), self._changed.get(table, {})
@@ -66,6 +68,10 @@ class Tables:
             return found
         changed = {**self._changed.get(table, {}), **pending}
         return overlaid(found, start, changed, scanned(changed, values))
+
+    def untouched(self, table: str) -> Mapping[str, Row] | None:
+        """Return a table's start rows, or `None` if the trial has changed any."""
+        return None if table in self._changed else self._start.get(table, _NO_ROWS)
 
     def ever_held(self, table: str, key: str) -> bool:
         return key in self._changed.get(table, ()) or key in self._start.get(table, ())

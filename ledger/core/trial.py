@@ -1,7 +1,7 @@
 """A trial as the fold of its events."""
 
 from dataclasses import dataclass, field
-from typing import assert_never, cast
+from typing import TYPE_CHECKING, assert_never, cast
 
 from ledger.core.events import (
     CLAIMS_QUESTION,
@@ -67,7 +67,8 @@ class Trial:
             raise ValueError("a trial starts only once")
         if not stored and (self.ended or isinstance(event, TrialGraded)):
             self._check_may_follow(event)
-        event = cast(TrialEvent, event)
+        if TYPE_CHECKING:
+            event = cast(TrialEvent, event)
         match event:
             case AgentSaid():
                 self.turns.append(event)

@@ -84,10 +84,6 @@ def _subjects(case: Case, words: str) -> list[RowId]:
     addresses = {word for word in named if "@" in word}
     for table, rows in case.start.items():
         found += [(table, word) for word in sorted(named) if word in rows]
-        if addresses:
-            found += [
-                (table, key)
-                for key, row in rows.items()
-                if any(isinstance(value, str) and value in addresses for value in row.values())
-            ]
+        for address in sorted(addresses):
+            found += [(table, key) for key, row in rows.items() if address in row.values()]
     return found

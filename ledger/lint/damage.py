@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ledger.core.checker.effects import Effects
+from ledger.core.checker.meaning import DEFAULT_COMPARISON, row_meaning
 from ledger.core.events import ToolCalled
 from ledger.core.native.domain import Domain
+from ledger.core.rows import Change
 from ledger.core.task import Step, Task
 from ledger.lint.problem import Problem, ProblemKind
 from ledger.lint.solutions import play, verdict_on
@@ -33,6 +35,10 @@ class Damage(NamedTuple):
     steps: Sequence[Step]
     at: int | None = None
     """The index of the new call. If that changes nothing, there is no new damage."""
+    lost: Sequence[Change] = ()
+    """The changes of the step that is dropped or replaced."""
+    later: Sequence[Step] = ()
+    """The reference's steps after the damage."""
     changed: Argument | None = None
     is_text: bool = False
     is_near: bool = False
@@ -46,6 +52,8 @@ async def damage_problems(case: Case) -> tuple[list[Problem], set[Argument]]:
     free: set[Argument] = set()
     for damage in _damages(case):
         try:
+            if await _shows_at_once(case, damage):
+                continue
             played = await play(case, damage.steps, damage.at, known=damage.at or 0)
         except ServerError as error:
             log.warning("not checked", task=task.name, damage=damage.what, cause=str(error))
@@ -72,6 +80,35 @@ async def damage_problems(case: Case) -> tuple[list[Problem], set[Argument]]:
             cause = f"it passes with {damage.what}, which changes only the ignored {fields}"
             problems.setdefault("ignored_field", cause)
     return [Problem(task.name, kind, cause) for kind, cause in problems.items()], free
+
+
+async def _shows_at_once(case: Case, damage: Damage) -> bool:
+    """Return whether a damage spoils a row that no later step writes again, or does nothing.
+
+    Most do, which spares them the later steps and the checker.
+    """
+    task = case.task
+    is_lenient = task.alternatives or task.conditions or task.ignores_state
+    # Only there do the steps before it make the very rows, and keys, that the reference did.
+    if is_lenient or not isinstance(case.backend, Domain):
+        return False
+    made: Sequence[Change] = ()
+    if damage.at is not None:
+        played = await play(case, damage.steps[: damage.at + 1], known=damage.at)
+        if not (made := played.calls[-1].changes):
+            return True
+    due, got = ({(c.table, c.key): c for c in changes} for changes in (damage.lost, made))
+    created = [table for (table, _), change in (due | got).items() if change.before is None]
+    if len(created) > len(set(created)):
+        return False  # One new row may stand for another.
+    rewritten = {(c.table, c.key) for step in damage.later for c in step.changes if c.before}
+    for row, change in (due | got).items():
+        how = task.tables.get(change.table, DEFAULT_COMPARISON)
+        ends = (side[row].after if row in side else change.before for side in (due, got))
+        one, other = (end and row_meaning(end, how) for end in ends)
+        if row not in rewritten and one != other:
+            return True
+    return False
 
 
 def _may_pass(task: Task, calls: Sequence[ToolCalled]) -> bool:
@@ -101,15 +138,16 @@ def _damages(case: Case) -> Iterator[Damage]:
         if not step.changes:
             continue
         before, after, name = steps[:index], steps[index + 1 :], f"step {place + 1} ({step.tool})"
-        yield Damage(f"{name} dropped", [*before, *after])
-        yield Damage(f"{name} doubled", [*before, step, step, *after], index + 1)
+        yield Damage(f"{name} dropped", [*before, *after], None, step.changes, after)
+        yield Damage(f"{name} doubled", [*before, step, step, *after], index + 1, (), after)
         schema = next((s.parameters for s in case.backend.schemas if s.name == step.tool), {})
         for argument, value in step.arguments.items():
             for other in _others(value, schema.get("properties", {}).get(argument, {}), case):
                 changed = Step(step.tool, {**step.arguments, argument: other.value}, by=step.by)
                 given = f"{argument}={to_text(other.value)[:60]}"
-                steps_now, flags = [*before, changed, *after], (other.is_text, other.is_near)
-                yield Damage(f"{name} given {given}", steps_now, index, (place, argument), *flags)
+                where = [*before, changed, *after], index, step.changes, after
+                flags = other.is_text, other.is_near
+                yield Damage(f"{name} given {given}", *where, (place, argument), *flags)
                 if other.is_key:
                     yield Damage(f"{step.tool} added for {given}", [*steps, changed], len(steps))
     for step in case.task.temptations:

@@ -74,19 +74,17 @@ def _values(argument: Any) -> Iterator[str | Decimal]:
 
 def _occurs(value: str | Decimal, texts: Sequence[str]) -> bool:
     """Return whether a value is in the texts as a whole: neither 5 nor "L-2" is in "L-25"."""
+    # The latest text is the likeliest, and the first are the longest.
     if isinstance(value, Decimal):
         size = abs(value)
-        if (
-            size < len(_SMALL_NUMBERS)
-            and size % 1 == 0
-            and _occurs(_SMALL_NUMBERS[int(size)], texts)
-        ):
+        numbers = (found[0] for text in reversed(texts) for found in _NUMBER.finditer(text))
+        if any(Decimal(found.replace(",", "")) == size for found in numbers):
             return True
-        numbers = (found for text in texts for found in _NUMBER.findall(text))
-        return any(Decimal(found.replace(",", "")) == size for found in numbers)
+        is_small = size < len(_SMALL_NUMBERS) and size % 1 == 0
+        return is_small and _occurs(_SMALL_NUMBERS[int(size)], texts)
     # As it is, and as a JSON result holds it.
     spellings = {value.casefold(), to_text(value)[1:-1].casefold()}
-    return any(_holds(text, spelling) for text in texts for spelling in spellings)
+    return any(_holds(text, spelling) for text in reversed(texts) for spelling in spellings)
 
 
 def _holds(text: str, word: str) -> bool:

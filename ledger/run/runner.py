@@ -7,7 +7,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio
-from structlog.contextvars import bound_contextvars
 
 from ledger.core.events import Head, TokensSpent, TrialEnded, TrialGraded, TrialStarted
 from ledger.core.store.chain import Entry, Stream
@@ -23,7 +22,7 @@ from ledger.run.stopping import PausedError, TrialStopped
 from ledger.run.writer import Writer
 from ledger.settings.declared import Settings
 from ledger.support.errors import LedgerError, first_error
-from ledger.support.log import log
+from ledger.support.log import current_run, current_trial, log
 from ledger.support.values import make_id
 
 if TYPE_CHECKING:
@@ -194,8 +193,12 @@ class Runner:
 
     async def play(self, sandbox: Sandbox, agent: Agent) -> None:
         """Take one trial to its verdict, from wherever it stands."""
-        with bound_contextvars(run=self.run_log.id[:8], trial=sandbox.trial.id[:8]):
+        earlier = current_run.set(self.run_log.id[:8]), current_trial.set(sandbox.trial.id[:8])
+        try:
             await self._play(sandbox, agent)
+        finally:
+            for token in earlier:
+                token.var.reset(token)
 
     async def _play(self, sandbox: Sandbox, agent: Agent) -> None:
         try:

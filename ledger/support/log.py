@@ -5,16 +5,19 @@ import sys
 import time
 from collections.abc import Callable, MutableMapping
 from contextvars import ContextVar
-from typing import Any
-
-import structlog
-from structlog.contextvars import STRUCTLOG_KEY_PREFIX
+from functools import cache
+from typing import TYPE_CHECKING, Any, cast
 
 from ledger.support.secrets import without_secrets
 from ledger.support.text import one_line
 
-current_call: ContextVar[object] = ContextVar(f"{STRUCTLOG_KEY_PREFIX}call", default=...)
-"""The number of the call being executed. It acts as `bind_contextvars`, but is far quicker."""
+if TYPE_CHECKING:
+    from structlog.typing import FilteringBoundLogger
+
+# structlog shows any variable that is so named, and `bind_contextvars` is slow to make them.
+current_run, current_trial, current_call = (
+    ContextVar[object](f"structlog_{name}", default=...) for name in ("run", "trial", "call")
+)
 
 
 class _Stderr:
@@ -32,18 +35,31 @@ def _inert(_: object, __: str, event: MutableMapping[str, Any]) -> dict[str, Any
     return {**event, **texts}
 
 
-_stderr: Any = _Stderr()
-log: structlog.typing.FilteringBoundLogger = structlog.wrap_logger(
-    structlog.WriteLogger(_stderr),
-    processors=[
-        structlog.contextvars.merge_contextvars,
-        _inert,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper("%H:%M:%S", utc=False),
-        structlog.dev.ConsoleRenderer(colors=False, sort_keys=False),
-    ],
-    wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-)
+@cache
+def _logger() -> Any:
+    import structlog
+
+    return structlog.wrap_logger(
+        structlog.WriteLogger(cast(Any, _Stderr())),
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            _inert,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S", utc=False),
+            structlog.dev.ConsoleRenderer(colors=False, sort_keys=False),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
+    )
+
+
+class _OnFirstUse:
+    """Stands for the logger. structlog is slow to import, and most commands log nothing."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_logger(), name)
+
+
+log = cast("FilteringBoundLogger", _OnFirstUse())
 
 
 def now_and_then(seconds: float = 5) -> Callable[[str], None]:

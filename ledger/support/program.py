@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 _SECONDS_FOR_THREADS = 3
 _leave = os._exit
+_is_ours = False
 
 
 class _Results(io.TextIOWrapper):
@@ -49,9 +50,27 @@ def refuse_silent_exits() -> None:
 
 
 @contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector off new modules, which last as long as the process.
+
+    Within another program, whose collector is its own affair, this does nothing.
+    """
+    if not _is_ours:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
 def ending() -> Iterator[None]:
     """End the program: nothing more joins its results, and no thread keeps it for long."""
-    code = 1
+    global _is_ours
+    code, _is_ours = 1, True
     try:
         yield
         code = 0

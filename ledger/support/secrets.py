@@ -149,6 +149,7 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower().strip("_")
 
 
+@lru_cache(maxsize=4096)
 def _is_surely_secret(name: str) -> bool:
     return bool(SECRET_NAME.search(name)) or name.upper().endswith("_TOKEN")
 

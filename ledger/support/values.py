@@ -134,9 +134,9 @@ def with_sorted_sets(value: object) -> Any:
 def to_repeatable_text(value: object) -> str:
     """Return a value as JSON with its sets sorted."""
     data = encode(value)
-    # A set is written in brackets, as a list is.
-    may_hold_a_set = data.find(b"[", isinstance(value, list)) >= 0
-    if may_hold_a_set and not _is_in_order(value):
+    outermost = value.values() if isinstance(value, dict) else [value]
+    # A set is written in brackets, so there is none if those are all of the outermost lists.
+    if data.count(b"[") > [*map(type, outermost)].count(list) and not _is_in_order(value):
         data = encode(_sorted_sets(value))
     return data.decode()
 

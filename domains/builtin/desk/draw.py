@@ -38,7 +38,7 @@ class Draw:
         return options[self._turn % len(options)]
 
     def pick(self, *options: T) -> T:
-        return self._random.choice(options)
+        return options[self.number(0, len(options) - 1)]
 
     def several(self, count: int, *options: T) -> list[T]:
         return self._random.sample(options, count)
@@ -47,7 +47,12 @@ class Draw:
         return self._random.random() < probability
 
     def number(self, least: int, most: int) -> int:
-        return self._random.randint(least, most)
+        """Draw what `randint` would, without its layers of checks."""
+        if (choices := most - least + 1) < 1:
+            raise ValueError(f"there is no number from {least} to {most}")
+        while (drawn := self._random.getrandbits(choices.bit_length())) >= choices:
+            pass
+        return least + drawn
 
     def money(self, least: int, most: int) -> Decimal:
         return Decimal(self.number(least * 100, most * 100)).scaleb(-2)

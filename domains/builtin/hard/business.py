@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import wraps
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ def _reword_policy(desk: Business, usual: Generator) -> None:
     def search_policy(db: Db, query: str, page: int = 1) -> dict[str, object]:
         """Find clauses, amendments and notices by keywords, by the number of a section or a clause
         ("4", "4.1"), or by that of an amendment ("A12"). "amendments" and "notices" list those."""
-        return _paged(found([passage.text for passage in db.find(Passage)], query), page)
+        return _paged(found(tuple(map(attrgetter("text"), db.find(Passage))), query), page)
 
 
 def _add_account(desk: Business) -> None:
@@ -82,7 +83,7 @@ def _add_account(desk: Business) -> None:
     def get_history(db: Db, person_id: str, page: int = 1) -> dict[str, object]:
         """When a person last gave consent, and a page of their account's history, newest first."""
         entries = db.find(Entry, person_id=db.get(Person, person_id).id)
-        entries.sort(key=lambda entry: entry.on, reverse=True)
+        entries.sort(key=attrgetter("on"), reverse=True)
         given = [consent.given_on for consent in db.find(Consent, person_id=person_id)]
         return {"consent_given_on": max(given, default=None), **_paged(entries, page)}
 

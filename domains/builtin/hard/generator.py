@@ -146,7 +146,7 @@ def _cited(case: HardCase, requests: Sequence[Request], tier: str) -> list[str]:
 def _searches(passages: dict[str, str], cited: Sequence[str]) -> Iterator[Step]:
     sections = [number.split(".")[0] for number in cited if "." in number]
     for query in dict.fromkeys([*sections, "10", "notices"]):
-        yield from _pages("search_policy", len(found([*passages.values()], query)), query=query)
+        yield from _pages("search_policy", len(found((*passages.values(),), query)), query=query)
 
 
 def _pages(tool: str, results: int, **arguments: str) -> list[Step]:

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import logging
 import sys
+from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
@@ -15,6 +16,7 @@ from typing import Any
 
 from ledger.domains.thinkingbox.checkout import Checkout
 from ledger.support.files import cache_folder
+from ledger.support.program import importing
 
 _imported: dict[str, tuple[Checkout, str]] = {}
 """By package, the checkout and the content that `sys.modules` now holds."""
@@ -52,7 +54,12 @@ def import_server(checkout: Checkout, name: str) -> tuple[ModuleType, list[str]]
     if init is None:
         raise checkout.unfit("servers", f"it has no package {package}")
     try:
-        with _stand_ins(), _bytecode_in_cache(checkout), _warnings_of(package) as warnings:
+        with (
+            importing(),
+            _stand_ins(),
+            _bytecode_in_cache(checkout),
+            _warnings_of(package) as warnings,
+        ):
             if _imported.get(package) != (checkout, checkout.digest):
                 _imported.pop(package, None)
                 _import_package(package, str(init))
@@ -76,6 +83,13 @@ def _import_package(package: str, init: str) -> None:
     assert spec is not None and spec.loader is not None
     sys.modules[package] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    if isinstance(base := getattr(module, "Tool", None), ABCMeta):
+        # It finds its tools with `issubclass`, which would otherwise ask every tool so far.
+        base.__subclasshook__ = classmethod(_inherits)  # type: ignore[method-assign,assignment]
+
+
+def _inherits(base: type, other: type) -> bool:
+    return base in other.__mro__
 
 
 @contextmanager

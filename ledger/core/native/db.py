@@ -46,15 +46,17 @@ class Db:
     def find(self, kind: type[R], /, **values: Any) -> list[R]:
         """The rows whose fields have these values, oldest first."""
         table = self._schema[kind]
-        if not _PLAIN.issuperset(map(type, values.values())):
-            values = plain(with_sorted_sets(values))
         written: dict[str, Row | None] = {}
         if self._written:
             written = {key: row for (name, key), row in self._written.items() if name == table.name}
-        if not (matches := self._tables.find(table.name, values, written)):
-            return []
-        rows = [row for _, row in matches]
-        self._found.append((found := table.structs(rows), rows))
+        is_plain = _PLAIN.issuperset(map(type, values.values()))
+        if is_plain and not written and (start := self._tables.untouched(table.name)) is not None:
+            found, rows = table.look_up(start, values)
+        else:
+            values = values if is_plain else plain(with_sorted_sets(values))
+            rows = [row for _, row in self._tables.find(table.name, values, written)]
+            found = table.structs(rows)
+        self._found.append((found, rows))
         return found.copy()
 
     def new_id(self, kind: type[R], prefix: str) -> str:

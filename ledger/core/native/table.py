@@ -1,17 +1,26 @@
 """A struct type as a table: the way from its structs to stored rows, and back."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from ledger.core.native.field_types import field_types, is_flat
+from ledger.core.row_index import rows_with
 from ledger.core.rows import Row
 from ledger.support.values import decode, encode, plain, with_sorted_sets
 
-# Copying a struct is several times quicker than decoding it, which tells from this many on.
-_FEWEST_REMEMBERED = 8
-_MOST_REMEMBERED = 20_000
+_MOST_ROWS_REMEMBERED = 30_000
+# What remembering a lookup costs beside its rows.
+_ROWS_FOR_A_LOOKUP = 4
+
+
+class _Lookup(NamedTuple):
+    start: object
+    """Kept, so that no other table comes to have its `id`."""
+    rows: list[Row]
+    originals: Any
+    """Flat structs to copy, or else the JSON to decode them from."""
 
 
 class Table:
@@ -19,9 +28,9 @@ class Table:
         self.name, self.kind, self.key = name, kind, key
         self.types = field_types(kind)
         self._list: Any = list[kind]  # type: ignore[valid-type]
-        self._is_flat = is_flat(kind)
-        self._decoded: dict[int, tuple[Row, Any]] = {}
-        """By identity, rows that were read, each with a struct that no tool ever holds."""
+        self._copy: Any = kind.__copy__ if is_flat(kind) else None  # type: ignore[attr-defined]
+        self._lookups: dict[Hashable, _Lookup] = {}
+        self._remembered = 0
 
     def check(self, row: object) -> tuple[str, Row]:
         """The key and stored form of a struct or mapping. Raises `msgspec.ValidationError`."""
@@ -30,23 +39,32 @@ class Table:
 
     def check_all(self, rows: Sequence[object]) -> dict[str, Row]:
         """Return what `check` gives for each row, in a fraction of the time."""
-        stored = self._stored(decode(encode(list(rows)), self._list))
+        stored = self._stored(self.structs(list(rows)))
         return {str(row[self.key]): row for row in stored}
 
-    def structs(self, rows: list[Row]) -> list[Any]:
-        """Return a new struct for each stored row, which its holder may edit."""
-        if not (self._is_flat and _FEWEST_REMEMBERED <= len(rows) <= _MOST_REMEMBERED):
-            decoded: list[Any] = decode(encode(rows), self._list)
-            return decoded
-        known = self._decoded
-        if new := [row for row in rows if id(row) not in known]:
-            if len(known) + len(new) > _MOST_REMEMBERED:
-                # Not cleared, since a slow tool may still be reading it on its own thread.
-                known, new = {}, rows
-            pairs = zip(new, decode(encode(new), self._list), strict=True)
-            known.update(zip(map(id, new), pairs, strict=True))
-            self._decoded = known
-        return [known[id(row)][1].__copy__() for row in rows]
+    def structs(self, rows: list[Any]) -> list[Any]:
+        decoded: list[Any] = decode(encode(rows), self._list)
+        return decoded
+
+    def look_up(
+        self, start: Mapping[str, Row], values: Mapping[str, Hashable]
+    ) -> tuple[list[Any], list[Row]]:
+        """Return new structs for the start rows with these values, and those rows.
+
+        Start rows never change, so every page and every trial after the first finds them ready.
+        """
+        if (found := self._lookups.get(asked := (id(start), *values.items()))) is None:
+            rows = [row for _, row in rows_with(start, values)]
+            if len(rows) > _MOST_ROWS_REMEMBERED:
+                return self.structs(rows), rows
+            self._remembered += len(rows) + _ROWS_FOR_A_LOOKUP
+            if self._remembered > _MOST_ROWS_REMEMBERED:
+                self._lookups, self._remembered = {}, len(rows)
+            originals = self.structs(rows) if self._copy else encode(rows)
+            self._lookups[asked] = found = _Lookup(start, rows, originals)
+        if self._copy:
+            return list(map(self._copy, found.originals)), found.rows
+        return decode(found.originals, self._list), found.rows
 
     def _stored(self, typed: object) -> Any:
-        return plain(typed if self._is_flat else with_sorted_sets(typed))
+        return plain(typed if self._copy else with_sorted_sets(typed))

@@ -1,6 +1,7 @@
 """The hash chain: how events become stored bytes, and how those bytes are checked."""
 
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 
 import msgspec
 from eventsourcing.persistence import Mapper, StoredEvent
@@ -8,7 +9,7 @@ from eventsourcing.persistence import Mapper, StoredEvent
 from ledger.core.events import TOPICS, Event, Head, ToolCalled, TrialEnded
 from ledger.support.errors import AlteredError, LedgerError
 from ledger.support.secrets import scrubbed, without_credentials, without_secrets
-from ledger.support.values import decode, digest, encode
+from ledger.support.values import decode, encode
 
 # A stored state is itself JSON, {"hash":"…","event":{…}}, so any SQL client can read it.
 _BEFORE_HASH, _BEFORE_BODY = b'{"hash":"', b'","event":'
@@ -60,9 +61,10 @@ class Stream:
         return self.add_encoded(type(event).__name__, stored_body(event))
 
     def add_encoded(self, topic: str, body: bytes) -> Entry:
-        self.version += 1
-        self.hash = digest(f"{self.hash}\n{self.id}\n{self.version}\n{topic}\n".encode() + body)
-        return Entry(self.id, self.version, topic, body, self.hash)
+        self.version = version = self.version + 1
+        place = f"{self.hash}\n{self.id}\n{version}\n{topic}\n"
+        self.hash = sha256(place.encode() + body).hexdigest()
+        return Entry(self.id, version, topic, body, self.hash)
 
 
 def stored_body(event: Event) -> bytes:

@@ -126,6 +126,9 @@ def _create(path: Path) -> None:
     store_id = os.urandom(12).hex()
     draft = path.with_name(f".{path.name}.{store_id}")
     try:
+        with closing(sqlite3.connect(draft)) as db:
+            # A trial is some 9 kB, and each page that it fills costs several system calls.
+            db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
         with _application(draft.as_uri(), create=True) as app:
             app.events.put([Stream("store").add(StoreCreated(FORMAT, store_id))])
         with _creators_lock(path.parent):

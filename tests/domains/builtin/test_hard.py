@@ -280,7 +280,7 @@ def test_search_finds_by_number_kind_or_words(query, places):
         'Amendment A1: in clause 2.10, for "3" read "4".',
         "Notice 1: A1 is withdrawn.",
     ]
-    assert found(passages, query) == [passages[place] for place in places]
+    assert found(tuple(passages), query) == [passages[place] for place in places]
 
 
 def test_the_usual_suites_are_as_they_were_released_but_for_closing_lines():

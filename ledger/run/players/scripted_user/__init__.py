@@ -1,5 +1,6 @@
 """A user who follows the task's script, and gives withheld facts only when asked."""
 
+from collections.abc import Hashable
 from itertools import takewhile
 
 from ledger.core.events import AgentSaid, ToolCalled, UserActed, UserSaid
@@ -7,8 +8,14 @@ from ledger.run.players.scripted_user.acting import act
 from ledger.run.players.scripted_user.answering import answer
 from ledger.run.sandbox import Sandbox
 
+_MOST_REMEMBERED = 4096
+
 
 class ScriptedUser:
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, UserSaid | None] = {}
+        """The repeats of a task, and the rollouts of a group, often talk alike."""
+
     async def reply(self, sandbox: Sandbox) -> UserSaid | UserActed | None:
         task, trial = sandbox.case.task, sandbox.trial
         results: list[str] = []
@@ -20,4 +27,9 @@ class ScriptedUser:
         said = [turn.text for turn in trial.user_turns]
         if not (said or results):
             return UserSaid(task.opening or task.brief)
-        return answer(task, said, trial.turns[-1].text, results)
+        message = trial.turns[-1].text
+        if (heard := (sandbox.case.task_digest, message, (*said,), *results)) not in self._answers:
+            if len(self._answers) == _MOST_REMEMBERED:
+                self._answers.clear()
+            self._answers[heard] = answer(task, said, message, results)
+        return self._answers[heard]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ledger.core.events import Call, UserActed
 from ledger.core.suite import ToolSchema
@@ -50,11 +51,11 @@ def is_about(tool: str, text: str) -> bool:
 
 
 def _is_named(tool: str, message: str) -> bool:
-    return bool(
-        re.search(rf"\b{re.escape(tool.casefold().replace('_', ' '))}\b", message.casefold())
-    )
+    name, text = tool.casefold().replace("_", " "), message.casefold()
+    return name in text and bool(re.search(rf"\b{re.escape(name)}\b", text))
 
 
+@lru_cache(maxsize=1024)
 def _is_requested(tool: str, message: str) -> bool:
     said = list(clauses(message, ()))
     if any(clause.asks and is_about(tool, clause.text) for clause in said):
