@@ -2,12 +2,11 @@
 
 import re
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import anyio
 
-from ledger.core.rows import Change, RowId
+from ledger.core.rows import Change, NetChanges, RowId
 from ledger.domains.mounted.capture.tracker import Tracker
 from ledger.domains.mounted.config import Config
 from ledger.domains.mounted.process import ServerProcess
@@ -99,7 +98,7 @@ class Settling:
             habits.late_tools[tool] = self._quiet_since - answered
         if not reply.error:
             habits.timed.add(tool)
-        return _merged([*changes, *later])
+        return list(NetChanges([*changes, *later]))
 
     async def finish(self) -> None:
         """Take a last look. Raises `ServerError` if the copy is not as the calls left it."""
@@ -198,11 +197,3 @@ class Settling:
             f"the copy never settled: {why} after {self._config.written.timeout:g} s. In"
             " mount.yaml, raise `timeout`, or ignore a table that the server keeps writing"
         )
-
-
-def _merged(changes: Iterable[Change]) -> list[Change]:
-    net: dict[RowId, Change] = {}
-    for change in changes:
-        first = net.get(place := (change.table, change.key), change)
-        net[place] = Change(*place, first.before, change.after)
-    return [change for change in net.values() if change.before != change.after]

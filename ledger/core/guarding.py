@@ -80,10 +80,13 @@ class TrialRows:
 
 
 class NoConversation(Sequence[Any]):
-    """The messages of a reference solution, which has none: any use of them is undecided."""
+    """Messages that are not known: any use of them is undecided."""
+
+    def __init__(self, why: str = "a reference has no conversation") -> None:
+        self._why = why
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise Undecided("a reference has no conversation")
+        raise Undecided(self._why)
 
     __getitem__ = __len__ = __repr__ = __add__ = __radd__ = _refuse
 

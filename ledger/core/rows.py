@@ -31,6 +31,22 @@ class Change(Record, frozen=True):
     after: Row | None
 
 
+class NetChanges:
+    """Each row's whole change, over changes that follow one another."""
+
+    def __init__(self, changes: Iterable[Change] = ()) -> None:
+        self._net: dict[RowId, Change] = {}
+        self.add(changes)
+
+    def add(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            first = self._net.get(place := (change.table, change.key), change)
+            self._net[place] = Change(*place, first.before, change.after)
+
+    def __iter__(self) -> Iterator[Change]:
+        return (change for change in self._net.values() if change.before != change.after)
+
+
 class Tables:
     """Shared start rows under one trial's own changes."""
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ledger.core.events import Evidence, Party
 from ledger.support.values import Record
 
-VERSION = 2
+VERSION = 3
 """Of the rules. Raise it when they change: read models then work every cause out again."""
 
 CauseKind = Literal[

@@ -134,6 +134,9 @@ def _with_source_of(
         texts = [failure.instructions, *(entry.text for entry in shown)]
         if sent.may_be_in(texts) or not (required and required.is_an_id):
             return cause
+        if failure.trial.started.prompt_digest is None:
+            lack = "but the log lacks the agent's instructions, which may"
+            return replace(cause, text=f"{cause.text} No earlier message has {sent}, {lack}.")
         text = f"{cause.text} Nothing had shown {sent} to the agent."
         return replace(cause, kind="made_up", party="agent", text=text)
     text = f"{cause.text} {sent} first appears {sent.place_in(source)}."

@@ -131,6 +131,23 @@ def test_rows_may_be_your_own_and_arguments_that_are_no_object_are_refused():
     assert "cannot read" in check("pay", "[1]") and "cannot read" in check("pay", "{cut")
 
 
+def test_a_guard_is_not_shown_a_conversation_with_a_part_left_out():
+    def unless_told_to_stop(call, rows, messages):
+        try:
+            return "Stop." if call.tool == "pay" and "stop" in str(list(messages)) else None
+        except Exception:
+            return None
+
+    check = ledger.enforce(unless_told_to_stop, {})
+    strange = [{"role": "user", "content": [{"type": "voice_note", "transcript": "stop"}]}]
+    with pytest.raises(ledger.LedgerError, match=r"cannot read a block .*voice_note"):
+        check("pay", {}, strange)
+    assert check("look", {}, strange) is None
+    picture = {"type": "image_url", "image_url": {"url": "data:,"}}
+    said = [{"role": "user", "content": [picture, {"type": "text", "text": "stop"}]}]
+    assert check("pay", {}, said) == "Stop."
+
+
 def test_postgresql_rows_are_found_by_values_from_json_which_stay_values(postgres_url):
     engine = sqlalchemy.create_engine(postgres_url.replace("postgresql:", "postgresql+psycopg:"))
     with engine.begin() as db:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count, zip_longest
 
-from ledger.core.rows import Change, Row, RowId, Rows
+from ledger.core.rows import Change, NetChanges, Row, RowId, Rows
 from ledger.core.store.chunked_rows import Patched
 from ledger.domains.mounted.capture.secret_cells import Cell, Conceal
 from ledger.domains.mounted.capture.view import (
@@ -53,7 +53,7 @@ class Tracker:
         # Its rows come masked.
         self._outbox_view = View(OUTBOX, LAYOUT, config, lambda cell: cell.value)
         self._sent = count(1)
-        self._net: dict[RowId, Change] = {}
+        self._net = NetChanges()
         self._latest: list[tuple[View, NetRows]] = []
 
     def await_writers(self) -> bool:
@@ -86,13 +86,12 @@ class Tracker:
         self.has_seen_a_write |= bool(news.written or changes)
         for change in changes:
             self._own.setdefault(change.table, {})[change.key] = change.after
-            first = self._net.get(place := (change.table, change.key), change)
-            self._net[place] = Change(*place, first.before, change.after)
+        self._net.add(changes)
         return changes + list(self._messages())
 
     def net_changes(self) -> list[Change]:
         """Return each row's whole change since the start."""
-        return [change for change in self._net.values() if change.before != change.after]
+        return list(self._net)
 
     def forget_ignored_values(self) -> None:
         self._latest = []

@@ -1,18 +1,22 @@
 """`ledger.enforce`: a guard and its rows, ready to be asked before each call."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ledger.core.guarding import (
+    GuardError,
     GuardFunction,
+    Messages,
+    NoConversation,
     RowLookup,
+    Undecided,
     assistant_message,
     checked_guard,
     decide,
     tool_message,
 )
 from ledger.core.rows import Row
-from ledger.replay.formats.logs.conversation import CallResult
+from ledger.replay.formats.logs.conversation import CallResult, Turn
 from ledger.replay.formats.logs.dialects import read_messages
 from ledger.serve.production import sdk_hooks
 from ledger.support.values import parse, to_text, with_floats
@@ -38,7 +42,10 @@ class Enforcer:
                 return f"cannot read the arguments: {error}"
         if not isinstance(arguments, dict):
             return "cannot read the arguments: they must be a JSON object"
-        return decide(self._guard, tool, arguments, self._rows, list(_as_chat(messages)))
+        try:
+            return decide(self._guard, tool, arguments, self._rows, _as_chat(messages))
+        except Undecided as lack:
+            raise GuardError(f"the guard reads the conversation, but {lack}") from None
 
     def openai_agents(self, agent: Any) -> Any:
         """Put the guard before the tools of an agent and of those it hands off to; return it."""
@@ -78,16 +85,22 @@ class _OwnRows:
         return list(map(with_floats, self._lookup.find(table, **values)))
 
 
-def _as_chat(messages: Iterable[Any]) -> Iterator[dict[str, Any]]:
+def _as_chat(messages: Iterable[Any]) -> Messages:
     dumped = [m.model_dump(mode="json") if hasattr(m, "model_dump") else m for m in messages]
-    for entry in read_messages(dumped).entries:
-        if isinstance(entry, CallResult):
-            yield tool_message(entry.call_id, _as_text(entry.content))
-        elif entry.role == "assistant":
-            calls = ((call.id, call.tool, _as_text(call.arguments)) for call in entry.calls)
-            yield assistant_message(entry.text, calls)
-        else:
-            yield {"role": entry.role, "content": entry.text}
+    reading = read_messages(dumped)
+    # What was left out may be the very refusal, or the earlier call, that the guard looks for.
+    if reading.unseen:
+        return NoConversation(reading.unseen[0])
+    return list(map(_as_message, reading.entries))
+
+
+def _as_message(entry: Turn | CallResult) -> dict[str, Any]:
+    if isinstance(entry, CallResult):
+        return tool_message(entry.call_id, _as_text(entry.content))
+    if entry.role == "assistant":
+        calls = ((call.id, call.tool, _as_text(call.arguments)) for call in entry.calls)
+        return assistant_message(entry.text, calls)
+    return {"role": entry.role, "content": entry.text}
 
 
 def _as_text(value: Any) -> str:

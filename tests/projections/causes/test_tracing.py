@@ -85,6 +85,12 @@ def test_a_cause_says_where_it_began_and_whose_it_was(cli, parts, kind, party, m
     assert group["remedy"] is None or group["remedy"].startswith("ledger ")
 
 
+def test_an_id_is_not_called_made_up_where_the_log_lacks_the_instructions(cli):
+    cause = audited(cli, [], messages=[*ASKS, *LISTS, *refund("card_9999")])["cause"]
+    assert (cause["kind"], cause["party"]) == ("wrong_choice", None)
+    assert "lacks the agent's instructions" in cause["text"]
+
+
 def test_a_step_that_an_earlier_write_locked_out(cli):
     closed = {"before": REFUND["changes"][0]["after"]}
     closed["after"] = closed["before"] | {"status": "cancelled"}
