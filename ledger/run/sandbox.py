@@ -1,6 +1,7 @@
 """One live trial: the only place where calls are executed and events are made."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, NamedTuple, cast
 
 import anyio.lowlevel
@@ -17,14 +18,14 @@ from ledger.core.events import (
     TrialStarted,
 )
 from ledger.core.rows import Actor
-from ledger.core.store.chain import Entry, Stream, stored_body
+from ledger.core.store.chain import Entry, Stream, as_stored, stored_body
 from ledger.core.store.event_store import Store
 from ledger.core.suite import Environment, KeepsSecrets, LooksOutside, Outcome
 from ledger.core.task import Task
 from ledger.core.trial import Trial
 from ledger.run.case import Case, call_as, holds
 from ledger.run.writer import Writer
-from ledger.support.values import decode, parse
+from ledger.support.values import parse
 
 MAX_ARGUMENT_CHARACTERS = 1_000_000
 
@@ -118,30 +119,30 @@ class Sandbox:
         self.stream = stream
         self.secrets: KeepsSecrets | None = None
         self._writer = writer
-        self._waiting: list[Entry] = []
+        self._waiting: list[tuple[str, bytes]] = []
+        """Topics and bodies. They are hashed together, which is quicker, when they are committed."""
 
     @classmethod
     def start(cls, case: Case, trial_id: str, started: TrialStarted, writer: Writer) -> "Sandbox":
         sandbox = cls(case, Trial(trial_id, started), Stream(trial_id), writer)
-        sandbox._waiting.append(sandbox.stream.add(started))
+        sandbox._waiting.append((TrialStarted.__name__, stored_body(started)))
         return sandbox
 
     def record(self, event: Event) -> None:
-        body = stored_body(event)
-        # Grading folds what the store will give back, not objects that a tool could still edit.
-        folded = decode(body, ToolCalled) if isinstance(event, ToolCalled) else event
+        folded, body = (
+            as_stored(event) if isinstance(event, ToolCalled) else (event, stored_body(event))
+        )
         if self.secrets is not None:
             body = stored_body(self.secrets.concealed(event))
             if isinstance(event, ToolCalled):
                 folded = replace(folded, result=self.secrets.as_answered(event.result))
         self.trial.apply(folded)
-        self._waiting.append(self.stream.add_encoded(type(event).__name__, body))
+        self._waiting.append((type(event).__name__, body))
 
     async def flush(self, at_least: int = 1) -> None:
         """Make every event durable, if so many wait. Done before anyone outside sees anything."""
         if len(self._waiting) >= at_least:
-            waiting, self._waiting = self._waiting, []
-            await self._writer.commit(waiting)
+            await self._writer.commit(self._take_waiting())
         elif at_least == 1:
             await anyio.lowlevel.checkpoint_if_cancelled()
 
@@ -152,11 +153,14 @@ class Sandbox:
 
     def claim(self, store: Store) -> None:
         """Commit apart from other trials. Raises `ConflictError` if another process came first."""
-        waiting, self._waiting = self._waiting, []
-        store.append(waiting)
+        store.append(self._take_waiting())
 
     async def grade(self) -> TrialGraded:
         graded = grade(self.case.task, self.trial)
         self.record(graded)
         await self.save()
         return graded
+
+    def _take_waiting(self) -> list[Entry]:
+        waiting, self._waiting = self._waiting, []
+        return list(starmap(self.stream.add_encoded, waiting))

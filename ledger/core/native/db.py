@@ -37,11 +37,13 @@ class Db:
 
     def get(self, kind: type[R], key: str | int) -> R:
         """The row with this key; the call is refused if there is none."""
-        table = self._schema[kind].name
-        row = self._row(table, str(key))
+        table = self._schema[kind]
+        row = self._row(table.name, str(key))
         if row is None:
-            raise ToolError(f"{table} has no row {key!r}")
-        return self._hand_out(decode(encode(row), kind), row)
+            raise ToolError(f"{table.name} has no row {key!r}")
+        is_a_start_row = not self._written and self._tables.untouched(table.name) is not None
+        found: R = table.struct(row, lasts=is_a_start_row)
+        return self._hand_out(found, row)
 
     def find(self, kind: type[R], /, **values: Any) -> list[R]:
         """The rows whose fields have these values, oldest first."""

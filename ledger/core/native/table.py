@@ -16,8 +16,8 @@ _ROWS_FOR_A_LOOKUP = 4
 
 
 class _Lookup(NamedTuple):
-    start: object
-    """Kept, so that no other table comes to have its `id`."""
+    source: object
+    """The table or row. It is kept, so that no other comes to have its `id`."""
     rows: list[Row]
     originals: Any
     """Flat structs to copy, or else the JSON to decode them from."""
@@ -46,6 +46,14 @@ class Table:
         decoded: list[Any] = decode(encode(rows), self._list)
         return decoded
 
+    def struct(self, row: Row, *, lasts: bool) -> Any:
+        """Return a new struct for a stored row. One that `lasts` will be asked for again."""
+        if not (lasts and self._copy):
+            return decode(encode(row), self.kind)
+        if (found := self._lookups.get(id(row))) is None:
+            found = self._remember(id(row), row, [row])
+        return self._copy(found.originals[0])
+
     def look_up(
         self, start: Mapping[str, Row], values: Mapping[str, Hashable]
     ) -> tuple[list[Any], list[Row]]:
@@ -57,14 +65,18 @@ class Table:
             rows = [row for _, row in rows_with(start, values)]
             if len(rows) > _MOST_ROWS_REMEMBERED:
                 return self.structs(rows), rows
-            self._remembered += len(rows) + _ROWS_FOR_A_LOOKUP
-            if self._remembered > _MOST_ROWS_REMEMBERED:
-                self._lookups, self._remembered = {}, len(rows)
-            originals = self.structs(rows) if self._copy else encode(rows)
-            self._lookups[asked] = found = _Lookup(start, rows, originals)
+            found = self._remember(asked, start, rows)
         if self._copy:
             return list(map(self._copy, found.originals)), found.rows
         return decode(found.originals, self._list), found.rows
+
+    def _remember(self, asked: Hashable, source: object, rows: list[Row]) -> _Lookup:
+        self._remembered += len(rows) + _ROWS_FOR_A_LOOKUP
+        if self._remembered > _MOST_ROWS_REMEMBERED:
+            self._lookups, self._remembered = {}, len(rows)
+        originals = self.structs(rows) if self._copy else encode(rows)
+        self._lookups[asked] = found = _Lookup(source, rows, originals)
+        return found
 
     def _stored(self, typed: object) -> Any:
         return plain(typed if self._copy else with_sorted_sets(typed))

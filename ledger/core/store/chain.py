@@ -70,13 +70,25 @@ class Stream:
 def stored_body(event: Event) -> bytes:
     """Return an event's bytes for the store, without secrets.
 
-    This is the one way from an event to its bytes, so that no secret gets past.
+    Every event becomes bytes here or in `as_stored`, so that no secret gets past.
     """
     if type(event) is TrialEnded and event.reason == "error":
         event = TrialEnded(event.reason, without_secrets(event.detail))
     elif type(event) is ToolCalled and event.error:
         event = msgspec.structs.replace(event, result=without_credentials(event.result))
     return scrubbed(encode(event))
+
+
+def as_stored(call: ToolCalled) -> tuple[ToolCalled, bytes]:
+    """Return a call as the store will give it back, and its bytes.
+
+    A tool could still edit the rows that it reported, so they are read back.
+    """
+    if call.changes or call.error is not False or type(call.result) is not str:
+        body = stored_body(call)
+    elif (body := scrubbed(encoded := encode(call))) is encoded:
+        return call, body
+    return decode(body, ToolCalled), body
 
 
 def checked(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -98,7 +110,7 @@ class Stored(msgspec.Struct, gc=False):
     originator_id: str
     originator_version: int
     topic: str
-    state: bytes
+    state: bytes | bytearray
 
 
 class EntryMapper(Mapper[str]):
@@ -106,7 +118,8 @@ class EntryMapper(Mapper[str]):
 
     def to_stored_event(self, domain_event: Entry) -> Stored:  # type: ignore[override]
         entry = domain_event
-        state = b"".join((_BEFORE_HASH, entry.hash.encode(), _BEFORE_BODY, entry.body, b"}"))
+        # sqlite3 binds a bytearray directly, and first looks for an adapter for bytes.
+        state = bytearray().join((_BEFORE_HASH, entry.hash.encode(), _BEFORE_BODY, entry.body, b"}"))
         return Stored(entry.originator_id, entry.originator_version, entry.topic, state)
 
     def to_domain_event(self, stored_event: StoredEvent | Stored) -> Entry:

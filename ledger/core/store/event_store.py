@@ -260,7 +260,7 @@ class Store:
 
 
 def _folded(trial_id: str, entries: Iterable[Entry]) -> Trial:
-    events = map(Entry.event, checked(entries))
+    events = iter([entry.event() for entry in [*checked(entries)]])
     if not isinstance(started := next(events, None), TrialStarted):
         raise AlteredError(f"trial {trial_id} is missing")
     trial = Trial(trial_id, started)
