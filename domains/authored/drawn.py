@@ -67,6 +67,10 @@ class DrawnTasks(Sequence[Task]):
         """The branch of each task, or `None` for a written one."""
         return [None if isinstance(entry, Task) else entry[0].name for entry in self._entries]
 
+    @property
+    def wordings(self) -> list[list[str]]:
+        return [list(map(wording_key, branch.wordings)) for branch in self.branches]
+
     def counts(self) -> list[tuple[str, str, int, int]]:
         """Return each branch and outcome, with its number of train tasks and of test tasks."""
         splits: dict[tuple[str, str], Counter[Split]] = defaultdict(Counter)
@@ -150,6 +154,16 @@ def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
 def names_of(tasks: Sequence[Task]) -> list[str]:
     """Return the tasks' names, without making those that are not made yet."""
     return tasks.names if isinstance(tasks, DrawnTasks) else [task.name for task in tasks]
+
+
+def samples_of(tasks: Sequence[Task]) -> Sequence[Task]:
+    """Return the written tasks and the first of each branch, without making the others."""
+    if not isinstance(tasks, DrawnTasks):
+        return tasks
+    firsts: dict[str | int, int] = {}
+    for place, branch in enumerate(tasks.branch_names):
+        firsts.setdefault(place if branch is None else branch, place)
+    return [tasks[place] for place in firsts.values()]
 
 
 def named(tasks: Sequence[Task], names: Collection[str]) -> Sequence[Task]:

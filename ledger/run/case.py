@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -42,6 +42,10 @@ _MOST_BYTES_REPEATED = 8000
 _CHUNKS_AT_ONCE = 16
 
 
+class InvalidTaskError(LedgerError):
+    """A solution of the task cannot be executed, or does not pass it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     task: Task
@@ -74,9 +78,12 @@ class Cases:
         self._whole: dict[str, str] = {}
         self._is_large: dict[int, bool] = {}
         self._contents: dict[int, tuple[object, str]] = {}
+        self._unstored: list[object] = []
+        self._unstored_chunks: list[Chunked] = []
+        self._listings: set[str] = set()
 
     @classmethod
-    def ready_for(cls, suite: Suite, settings: Settings | None) -> "Cases":
+    def ready_for(cls, suite: Suite, settings: Settings | None) -> Self:
         """Return no cases yet, with the suite's services ready and the settings checked."""
         cases = cls(settings)
         for backend in suite.backends.values():
@@ -88,7 +95,7 @@ class Cases:
         return cases
 
     @classmethod
-    async def of(cls, suite: Suite, settings: Settings | None = None) -> "Cases":
+    async def of(cls, suite: Suite, settings: Settings | None = None) -> Self:
         cases = cls.ready_for(suite, settings)
         if not suite.tasks:
             raise LedgerError(f"suite {suite.name} has no task to run")
@@ -118,7 +125,7 @@ class Cases:
             # A trial's changes are scrubbed too, and must still match.
             solved = decode(clean, Task)
         if not task.tolerates_refusals and (breach := broken_by_solution(solved)):
-            raise LedgerError(f"task {task.name} is invalid: {breach}")
+            raise InvalidTaskError(f"task {task.name} is invalid: {breach}")
         return self.add_solved(solved, backend, start)
 
     def add_solved(self, solved: Task, backend: Backend, start: Rows) -> Case:
@@ -134,8 +141,19 @@ class Cases:
         digests = map(
             self._digest, (_for_the_store(solved, backend), self._stored_form(start), prompt, tools)
         )
+        if isinstance(start, Chunked) and start.start.listing not in self._listings:
+            self._listings.add(start.start.listing)
+            self._unstored_chunks.append(start)
         self.prepared.append(Case(solved, backend, start, tools, dialogue, *digests))
         return self.prepared[-1]
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [case.task.name for case in self.prepared]
+
+    async def case(self, place: int, store: Store) -> Case:
+        """Return the case of the task at this place in `names`, with all that it needs stored."""
+        return self.prepared[place]
 
     @property
     def digest(self) -> str:
@@ -175,16 +193,16 @@ class Cases:
         return self._whole[case.start_digest]
 
     def share(self, store: Store) -> None:
+        """Store the tasks, rows, prompts and tools of the cases added since the last time."""
         # First, so that no stored start lacks its chunks.
-        starts = (case.start for case in self.prepared if isinstance(case.start, Chunked))
-        for rows in {rows.start.listing: rows for rows in starts}.values():
+        for rows in self._unstored_chunks:
             parts, progress = list(stored_parts(rows.read, rows.start)), now_and_then()
             for first in range(0, len(parts), _CHUNKS_AT_ONCE):
                 store.share(map(rows.read, parts[first : first + _CHUNKS_AT_ONCE]))
                 progress(f"storing the start rows: {first / len(parts):.0%}")
-        contents = [content for content, _ in self._contents.values()]
-        for first in range(0, len(contents), 500):
-            store.share(scrubbed(encode(content)) for content in contents[first : first + 500])
+        for first in range(0, len(self._unstored), 500):
+            store.share(scrubbed(encode(each)) for each in self._unstored[first : first + 500])
+        self._unstored, self._unstored_chunks = [], []
 
     def _with_whole_rows(self) -> list[Case]:
         return [
@@ -209,6 +227,7 @@ class Cases:
         # By identity, so that start rows which all tasks share are hashed once.
         if id(content) not in self._contents:
             self._contents[id(content)] = content, digest(scrubbed(encode(content)))
+            self._unstored.append(content)
         return self._contents[id(content)][1]
 
 
@@ -250,15 +269,17 @@ async def _executed(task: Task, steps: Sequence[Step], backend: Backend, start: 
             try:
                 arguments = filled_in(plain(step.arguments), outcomes)
             except LedgerError as error:
-                raise LedgerError(f"{invalid} {error}") from None
+                raise InvalidTaskError(f"{invalid} {error}") from None
             try:
                 outcome = await call_as(step.by, environment, step.tool, plain(arguments))
             except LedgerError:
                 raise
             except Exception as error:
-                raise LedgerError(f"{invalid} raised {type(error).__name__}: {error}") from error
+                raise InvalidTaskError(
+                    f"{invalid} raised {type(error).__name__}: {error}"
+                ) from error
             if outcome.error and not task.tolerates_refusals:
-                raise LedgerError(f"{invalid} was refused: {outcome.result}")
+                raise InvalidTaskError(f"{invalid} was refused: {outcome.result}")
             outcomes.append(outcome)
             executed.append(Step(step.tool, arguments, tuple(outcome.changes), step.by))
     return executed

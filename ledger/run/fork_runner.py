@@ -37,7 +37,7 @@ class ForkRunner(Runner):
         """
         super().recall()
         self.parent = self.run_log.beginning().parent or ""
-        firsts = (self.trial_id(case, repeat, 1) for case, repeat in self.slots())
+        firsts = (self.trial_id(case.task.name, repeat, 1) for case, repeat in self.slots())
         if (stored := next(filter(self.store.last, firsts), None)) is None:
             raise LedgerError(
                 f"run {self.run_log.id[:8]} stopped before its first fork was stored;"

@@ -11,8 +11,10 @@ from ledger.core.store.event_store import Store
 from ledger.core.store.location import Location
 from ledger.core.store.run_log import RunLog
 from ledger.core.suite import Suite
+from ledger.domains.authored.drawn import samples_of
 from ledger.run.case import Cases
 from ledger.run.fork_runner import ForkRunner
+from ledger.run.on_demand import cases_to_run
 from ledger.run.players.roles import Functions, Roles, check_user, is_served, is_trained, open_roles
 from ledger.run.reopening import reopened
 from ledger.run.runner import Runner
@@ -29,7 +31,7 @@ async def new_run(
     suite: Suite | None = None,
     functions: Functions | None = None,
 ) -> AsyncIterator[Runner]:
-    """Open a new run. Nothing is written, and no model is paid, until every task proves valid."""
+    """Open a new run. Nothing is written, and no model is paid, until its tasks prove valid."""
     if is_served(settings.agent):
         raise LedgerError("an MCP agent connects by itself; start `ledger serve` for it")
     if is_trained(settings.agent):
@@ -41,7 +43,7 @@ async def new_run(
     settings, suite = chosen_suite(settings, location, suite)
     check_gates(settings, suite)
     check_user(settings, suite)
-    cases = await Cases.of(suite, settings)
+    cases = await cases_to_run(suite, settings)
     async with open_roles(settings, functions or {}) as roles:
         with _runner_kind(settings, has_objects) as kind, Store(location, write=True) as store:
             run_log = RunLog(store, os.urandom(12).hex())
@@ -73,7 +75,7 @@ def check_gates(settings: Settings, suite: Suite | None = None) -> None:
     for gate in settings.fail_under:
         Gate.parse(gate).check_possible(settings.repeat)
     if suite and settings.judge is None:
-        for task in (task for task in suite.tasks if task.questions):
+        for task in (task for task in samples_of(suite.tasks) if task.questions):
             raise LedgerError(
                 f"--fail-under can never be met without --judge: {task.name} has questions for one"
             )
@@ -116,7 +118,7 @@ def begin(
         "fork" if parent or retest else kind,
         suite.name,
         settings.agent,
-        0 if open_ended else len(cases.prepared) * settings.repeat,
+        0 if open_ended else len(cases.names) * settings.repeat,
         settings=settings_to_store(settings, roles.apis.chosen),
         chosen_apis=sorted(
             {*roles.apis.chosen, *["agent"] * (settings.api is None)} - {"approver"}

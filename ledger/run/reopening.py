@@ -10,9 +10,11 @@ from ledger.core.store.event_store import Store
 from ledger.core.store.location import Location
 from ledger.core.store.run_log import RunLog
 from ledger.core.suite import Suite
+from ledger.domains.authored.drawn import DrawnTasks
 from ledger.run.case import Cases
 from ledger.run.fork_runner import fork_cases
 from ledger.run.models.provider import ApiChoices
+from ledger.run.on_demand import DIGEST_PREFIX, OnDemand
 from ledger.run.players.roles import Functions, Roles, open_roles
 from ledger.settings.declared import Settings
 from ledger.settings.stored import stored_settings
@@ -70,7 +72,9 @@ async def reopened(
 
 async def _cases(store: Store, started: RunStarted, suite: Suite, settings: Settings) -> Cases:
     if started.parent is None:
-        return await Cases.of(suite, settings)
+        was_drawn = (started.suite_digest or "").startswith(DIGEST_PREFIX)
+        kind = OnDemand if was_drawn and isinstance(suite.tasks, DrawnTasks) else Cases
+        return await kind.of(suite, settings)
     of_forks = partial(fork_cases, store, [store.trial(started.parent)], suite, settings)
     kept = await of_forks(current_task=False)
     return kept if kept.take_up(store, started.suite_digest) else await of_forks(current_task=True)

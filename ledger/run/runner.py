@@ -12,7 +12,7 @@ from ledger.core.events import Head, TokensSpent, TrialEnded, TrialGraded, Trial
 from ledger.core.store.chain import Entry, Stream
 from ledger.core.store.event_store import Store
 from ledger.core.store.run_log import RunLog
-from ledger.run.case import Case, Cases
+from ledger.run.case import Case, Cases, InvalidTaskError
 from ledger.run.conversation import Agent, Conversation, Limits
 from ledger.run.models.provider import uses_a_server
 from ledger.run.players.roles import Roles
@@ -101,14 +101,16 @@ class Runner:
         self.cases = cases
         self.roles = roles
         self._share = share
-        self._tally = Tally(len(cases.prepared) * settings.repeat)
+        self._names = cases.names
+        self._tally = Tally(len(self._names) * settings.repeat)
         self._writer = Writer(store)
         self._scope = anyio.CancelScope()
         self._playing: set[Sandbox] = set()
         # Of the slots that an earlier process reached, only the few that it left open are kept.
         self._reached = 0
         self._open_attempts: dict[int, int] = {}
-        self.gates = _gate_watch(settings, len(cases.prepared))
+        self._invalid: set[int] = set()
+        self.gates = _gate_watch(settings, len(self._names))
 
     @property
     def tally(self) -> Tally:
@@ -122,31 +124,31 @@ class Runner:
     def recall(self) -> None:
         """Take stock of what the store already holds of this run, before going on with it."""
         with self.run_log.seals() as is_sealed:
-            for place, case, repeat in self._begun():
+            for place, task, repeat in self._begun():
                 self._open_attempts.update(dict.fromkeys(range(self._reached, place), 1))
                 self._reached = place + 1
-                if attempt := self._open_attempt(case, repeat, is_sealed):
+                if attempt := self._open_attempt(task, repeat, is_sealed):
                     self._open_attempts[place] = attempt
 
-    def _begun(self) -> Iterator[tuple[int, Case, int]]:
+    def _begun(self) -> Iterator[tuple[int, str, int]]:
         """The slots that have a trial in the store, each with its place."""
-        slots = ((place, *slot) for place, slot in enumerate(self.slots()))
+        slots = ((at, self._names[task], repeat) for at, (task, repeat) in enumerate(self._slots()))
         while page := {self.trial_id(s[1], s[2], 1): s for s in islice(slots, _SLOTS_IN_A_QUERY)}:
             stored = self.store.existing(list(page))
             yield from (slot for trial, slot in page.items() if trial in stored)
 
     def _open_attempt(
-        self, case: Case, repeat: int, is_sealed: Callable[[Head], bool]
+        self, task: str, repeat: int, is_sealed: Callable[[Head], bool]
     ) -> int | None:
         """The attempt to go on with, or `None` if one has passed or failed."""
         attempt = 1
-        while (last := self.store.last(self.trial_id(case, repeat, attempt))) is not None:
+        while (last := self.store.last(self.trial_id(task, repeat, attempt))) is not None:
             if (graded := self._recalled(last)) is None:
                 break
             if not is_sealed(head := Stream(last.originator_id, last).head):
                 self.run_log.note([head])
             if graded.verdict != "error":
-                self._count(graded.verdict, case)
+                self._count(graded.verdict, task)
                 return None
             attempt += 1
         return attempt
@@ -165,7 +167,9 @@ class Runner:
         waiting = self._waiting()
 
         async def work() -> None:
-            while not self.roles.meter.paused and (sandbox := next(waiting, None)) is not None:
+            while not self.roles.meter.paused and (slot := next(waiting, None)) is not None:
+                if (sandbox := await self._opened(*slot)) is None:
+                    continue
                 self._playing.add(sandbox)
                 await self.play(sandbox, self.roles.new_agent())
                 if sandbox.trial.graded:
@@ -218,7 +222,7 @@ class Runner:
     async def conclude(self, sandbox: Sandbox) -> None:
         trial, verdict = sandbox.trial, (await sandbox.grade()).verdict
         self.run_log.note([sandbox.stream.head])
-        self._count(verdict, sandbox.case)
+        self._count(verdict, sandbox.case.task.name)
         if verdict == "error" and self._tally.errors <= _ERRORS_LOGGED:
             error = trial.ended and trial.ended.detail
             log.warning("trial errored", trial=trial.id[:8], task=trial.started.task, error=error)
@@ -236,15 +240,19 @@ class Runner:
             )
 
     def slots(self) -> Iterator[tuple[Case, int]]:
+        """Yield each trial's case and repeat, where all cases are prepared."""
+        return ((self.cases.prepared[task], repeat) for task, repeat in self._slots())
+
+    def _slots(self) -> Iterator[tuple[int, int]]:
+        tasks, repeats = range(len(self._names)), range(1, self.settings.repeat + 1)
         # Repeat by repeat, so that a run which stops early has still covered its tasks evenly.
-        repeats = range(1, self.settings.repeat + 1)
-        every = ((case, repeat) for repeat in repeats for case in self.cases.prepared)
+        every = ((task, repeat) for repeat in repeats for task in tasks)
         if self.roles.repeats_together:
-            every = ((case, repeat) for case in self.cases.prepared for repeat in repeats)
+            every = ((task, repeat) for task in tasks for repeat in repeats)
         return islice(every, self._share.first, None, self._share.among)
 
-    def trial_id(self, case: Case, repeat: int, attempt: int) -> str:
-        return make_id(self.run_log.id, case.task.name, repeat, attempt)
+    def trial_id(self, task: str, repeat: int, attempt: int) -> str:
+        return make_id(self.run_log.id, task, repeat, attempt)
 
     def start(self, case: Case, repeat: int, attempt: int, **lineage: Any) -> Sandbox:
         started = TrialStarted(
@@ -261,20 +269,36 @@ class Runner:
             hand_off_tools=tuple(case.dialogue.hand_off_tools),
             **lineage,
         )
-        return Sandbox.start(case, self.trial_id(case, repeat, attempt), started, self._writer)
+        trial_id = self.trial_id(case.task.name, repeat, attempt)
+        return Sandbox.start(case, trial_id, started, self._writer)
 
     def reopen(self, case: Case, trial_id: str) -> Sandbox | None:
         if (last := self.store.last(trial_id)) is None:
             return None
         return Sandbox(case, self.store.trial(trial_id), Stream(trial_id, last), self._writer)
 
-    def _waiting(self) -> Iterator[Sandbox]:
-        for place, (case, repeat) in enumerate(self.slots()):
-            if place >= self._reached:
-                yield self.start(case, repeat, attempt=1)
-            elif (attempt := self._open_attempts.get(place)) is not None:
-                interrupted = self.reopen(case, self.trial_id(case, repeat, attempt))
-                yield interrupted or self.start(case, repeat, attempt)
+    def _waiting(self) -> Iterator[tuple[int, int, int | None]]:
+        """Yield each slot to play, with the attempt that an earlier process left open, if any."""
+        for place, (task, repeat) in enumerate(self._slots()):
+            if place >= self._reached or place in self._open_attempts:
+                yield task, repeat, self._open_attempts.get(place)
+
+    async def _opened(self, task: int, repeat: int, attempt: int | None) -> Sandbox | None:
+        """Return a slot's trial, or `None` if its task is only now found to be invalid.
+
+        The other tasks' trials are paid for, so the run goes on, and ends incomplete.
+        """
+        if task in self._invalid:
+            return None
+        try:
+            case = await self.cases.case(task, self.store)
+        except InvalidTaskError as error:
+            if task not in self._invalid and len(self._invalid) < _ERRORS_LOGGED:
+                log.warning(f"not run: {error}")
+            self._invalid.add(task)
+            return None
+        left = attempt and self.reopen(case, self.trial_id(case.task.name, repeat, attempt))
+        return left or self.start(case, repeat, attempt or 1)
 
     async def _converse(self, sandbox: Sandbox, agent: Agent) -> None:
         case, trial, roles = sandbox.case, sandbox.trial, self.roles
@@ -288,9 +312,9 @@ class Runner:
         if roles.judge is not None and trial.ended is not None and trial.ended.reason != "error":
             await roles.judge.answer_questions(sandbox)
 
-    def _count(self, verdict: str, case: Case) -> None:
+    def _count(self, verdict: str, task: str) -> None:
         if self.gates and verdict == "fail":
-            self.gates.add_failure(case.task.name)
+            self.gates.add_failure(task)
             self.roles.meter.paused = self.roles.meter.paused or self.gates.lost
         self._tally.passed += verdict == "pass"
         self._tally.failed += verdict == "fail"

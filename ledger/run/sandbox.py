@@ -120,7 +120,7 @@ class Sandbox:
         self.secrets: KeepsSecrets | None = None
         self._writer = writer
         self._waiting: list[tuple[str, bytes]] = []
-        """Topics and bodies. They are hashed together, which is quicker, when they are committed."""
+        """Topics and bodies. They are hashed at the commit, since that is quicker together."""
 
     @classmethod
     def start(cls, case: Case, trial_id: str, started: TrialStarted, writer: Writer) -> "Sandbox":

@@ -120,7 +120,7 @@ class TrialQueue:
     def _open_attempt(self, case: Case, repeat: int) -> int | None:
         """The attempt to make or take over at this repeat; `None` if it is done or held."""
         for attempt in range(1, _ATTEMPTS + 1):
-            trial_id = self.runner.trial_id(case, repeat, attempt)
+            trial_id = self.runner.trial_id(case.task.name, repeat, attempt)
             last = self.runner.store.last(trial_id)
             if last is None:
                 return attempt
@@ -147,7 +147,7 @@ class TrialQueue:
     async def _take(self, case: Case, repeat: int) -> RemoteAgent | None:
         runner = self.runner
         while (attempt := self._open_attempt(case, repeat)) is not None:
-            trial_id = runner.trial_id(case, repeat, attempt)
+            trial_id = runner.trial_id(case.task.name, repeat, attempt)
             self._beat(trial_id)
             with suppress(ConflictError):
                 if (left := runner.reopen(case, trial_id)) is None:
@@ -188,7 +188,11 @@ class TrialQueue:
             # The last to leave also seals what killed processes could not.
             runner.run_log.seal()
             sealed = runner.run_log.sealed()
-            ids = (runner.trial_id(*s, n) for s in runner.slots() for n in range(1, _ATTEMPTS + 1))
+            ids = (
+                runner.trial_id(case.task.name, repeat, attempt)
+                for case, repeat in runner.slots()
+                for attempt in range(1, _ATTEMPTS + 1)
+            )
             ends = (runner.store.last(trial_id) for trial_id in ids if trial_id not in sealed)
             graded = (last for last in ends if last and last.topic == TrialGraded.__name__)
             runner.run_log.note(Stream(last.originator_id, last).head for last in graded)

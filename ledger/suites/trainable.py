@@ -15,6 +15,8 @@ from ledger.support.log import log
 from ledger.support.text import counted
 
 _HELD_OUT = "held out to measure training"
+# Each task's reference is executed before the first step, and a query may find a million rows.
+_DRAWN = 1000
 
 
 def require_trainable(task: Task, use: str, fix: str = "give tasks of the train split") -> None:
@@ -41,6 +43,10 @@ def for_training(settings: Settings, use: str = "train on") -> tuple[Settings, S
             # Such a task may be about a customer whom the test holds out.
             log.warning(f"left out: {counted(unsplit, 'written task')} without `split: train`")
         return for_training(structs.replace(settings, split="train"), use)
+    is_whole = not (settings.tasks or settings.limit or settings.task)
+    if isinstance(suite.tasks, DrawnTasks) and is_whole and len(suite.tasks) > _DRAWN:
+        log.info(f"drawing {_DRAWN:,} of {len(suite.tasks):,} tasks; --tasks draws more")
+        return for_training(structs.replace(settings, tasks=_DRAWN), use)
     tasks = [task for task in suite.tasks if task.split != "test"] or suite.tasks
     if len(tasks) < len(suite.tasks) and all(task.split == "train" for task in tasks):
         # So that the stored settings name these very tasks, and a limit counts only them.

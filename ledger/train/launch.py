@@ -45,7 +45,7 @@ async def resume(
 ) -> str:
     """Go on training from a checkpoint.
 
-    `changes` may repeat its settings, or ask for more steps.
+    `changes` may repeat its settings, or give other steps and concurrency.
     """
     saved = checkpoint.load(folder)
     with Store(location) as store:
@@ -60,10 +60,14 @@ async def resume(
     settings, stored = stored_settings(beginning, {}), json.decode(encode(started.recipe))
     known = json.decode(encode(settings)) | stored | {"agent": f"hf:{started.model}"}
     for name, value in json.decode(encode(overlaid(known, changes))).items():
-        if name != "steps" and value != known.get(name):
+        if name not in ("steps", "concurrency") and value != known.get(name):
             raise LedgerError(
-                f"--resume goes on with the stored settings; only steps may change, not {name}"
+                "--resume goes on with the stored settings; only steps and concurrency may change,"
+                f" not {name}"
             )
+    settings = structs.replace(
+        settings, concurrency=changes.get("concurrency", settings.concurrency)
+    )
     recipe = read_recipe(stored | {"steps": changes.get("steps", stored["steps"])})
     if recipe.steps < saved.step:
         raise LedgerError(f"{folder} is already at step {saved.step}, past --steps {recipe.steps}")

@@ -9,18 +9,19 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from ledger.core.checker.idle import say_what_idling_earns
+from ledger.core.checker.idle import idle_passes, say_what_idling_earns
 from ledger.core.events import RunKind
 from ledger.core.store.event_store import Store
 from ledger.core.store.location import Named, locate
 from ledger.core.store.run_log import RunLog
 from ledger.core.suite import Suite
-from ledger.domains.authored.drawn import DrawnTasks, names_of
+from ledger.domains.authored.drawn import DrawnTasks, names_of, samples_of
 from ledger.replay.formats.training.credit import Reward
 from ledger.run.case import Case, Cases
 from ledger.run.launch import begin, chosen_suite
 from ledger.run.models.local.decoding.template import Template
 from ledger.run.models.local.loading import template_arguments
+from ledger.run.on_demand import OnDemand
 from ledger.run.players.roles import TRAINED, check_user, open_roles
 from ledger.run.players.scripted_agents import reference
 from ledger.run.runner import Runner
@@ -32,7 +33,6 @@ from ledger.suites.trainable import for_training, held_out_settings
 from ledger.support.errors import ConflictError, LedgerError
 from ledger.support.log import log
 from ledger.support.values import encode
-from ledger.train.on_demand import OnDemand
 from ledger.train.order import with_even_outcomes
 
 
@@ -96,18 +96,17 @@ class TrainingSet:
     ) -> Self:
         """Load the tasks that `ledger run` would. Held-out ones are drawn only if that is asked."""
         settings, suite = chosen_suite(settings, locate(store), own)
-        tasks, cases = suite.tasks, OnDemand.ready_for(suite, settings)
-        if isinstance(tasks, DrawnTasks):
-            assert isinstance(cases, OnDemand)
-            cases.offer(tasks, suite.backends)
-            of_each_branch = {branch: at for at, branch in enumerate(tasks.branch_names)}.values()
-            splits, written = tasks.splits, [*tasks.written, *(tasks[at] for at in of_each_branch)]
+        check_user(settings, suite)
+        if isinstance(tasks := suite.tasks, DrawnTasks):
+            cases: Cases = await OnDemand.of(suite, settings)
+            for task in filter(idle_passes, (case.task for case in cases.prepared)):
+                log.warning(f"doing nothing passes {task.name}; `ledger lint` counts such tasks")
+            splits = tasks.splits
         else:
-            check_user(settings, suite)
             cases = await Cases.of(suite, settings)
             say_what_idling_earns(case.task for case in cases.prepared)
-            splits, written = [task.split for task in tasks], list(tasks)
-        for task in (task for task in written if task.evaluation_only and not for_evaluation):
+            splits = [task.split for task in tasks]
+        for task in (t for t in samples_of(tasks) if t.evaluation_only and not for_evaluation):
             raise LedgerError(
                 f"task {task.name} is for evaluation only; if no model will learn from its"
                 " rewards, say so with evaluation=True"
@@ -128,13 +127,11 @@ class RolloutRecorder:
         self.runner = runner
         self.is_shared = True
         """Other processes may start trials of this run too."""
-        self._cases = {case.task.name: case for case in runner.cases.prepared}
+        self._places = {name: place for place, name in enumerate(runner.cases.names)}
         self._repeats: Counter[str] = Counter()
 
     async def case(self, task: str) -> Case:
-        if isinstance(self.runner.cases, OnDemand):
-            return await self.runner.cases.case(task, self.runner.store)
-        return chosen(self._cases, task)
+        return await self.runner.cases.case(chosen(self._places, task), self.runner.store)
 
     def start(self, case: Case, metadata: Mapping[str, Any]) -> Sandbox:
         """The task's next repeat that no other process has taken."""

@@ -1,6 +1,7 @@
 """Lint is clean on the built-in suites, and finds each problem in a suite made to have it."""
 
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -8,9 +9,10 @@ import pytest
 
 from ledger import Action, Condition, Db, Fact, Rule, Task, step
 from ledger.core.task import Comparison
-from ledger.domains.builtin.catalog import NAMES
+from ledger.domains.builtin.catalog import NAMES, builtin_suite
 from ledger.domains.builtin.desk import draw
-from ledger.lint import lint_suite
+from ledger.lint import damage, lint_suite
+from ledger.run.case import Cases
 from tests.domains.authoring import write
 from tests.kit.manual import commands_in, run_as_shown
 from tests.kit.shop import CANCEL, PAY, Card, shop
@@ -171,3 +173,31 @@ def test_a_generators_splits_are_compared_with_each_other(cli, monkeypatch):
     monkeypatch.setattr(draw.Draw, "serial", serial)
     found = cli("lint", "retail", "--tasks", 2, "--json", code=1).json["problems"]
     assert "split_overlap" in {problem["kind"] for problem in found}
+
+
+@pytest.mark.parametrize("suite", [*NAMES, "travel-hard"])
+def test_judging_a_damage_at_its_own_step_finds_what_playing_it_out_does(suite, monkeypatch):
+    cases = anyio.run(Cases.of, builtin_suite(suite, count=2 if "hard" in suite else 10)).prepared
+    # Blind to amounts and statuses, so that many damages pass.
+    blind = Comparison(ignore=["amount", "status", "note"], generated_keys=True)
+    cases += [
+        replace(c, task=c.task.replace(tables=dict.fromkeys(c.task.tables, blind))) for c in cases
+    ]
+    quick = [anyio.run(damage.damage_problems, case) for case in cases]
+
+    async def never(*_):
+        return False
+
+    monkeypatch.setattr(damage, "_shows_at_once", never)
+    assert quick == [anyio.run(damage.damage_problems, case) for case in cases]
+    assert any(problems and free for problems, free in quick)
+
+
+def test_a_value_that_a_later_step_overwrites_is_free():
+    def label(db: Db, balance: int) -> Card:
+        """Set a balance."""
+        return db.update(db.get(Card, "G1"), balance=balance)
+
+    steps = [step("label", balance=4321), step("label", balance=55)]
+    assert kinds(Task("set", opening="Make it 55.", reference=steps), tools=[label]) == []
+    assert "unseen_value" in kinds(Task("set", opening="Hi.", reference=steps), tools=[label])

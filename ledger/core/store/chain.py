@@ -119,7 +119,9 @@ class EntryMapper(Mapper[str]):
     def to_stored_event(self, domain_event: Entry) -> Stored:  # type: ignore[override]
         entry = domain_event
         # sqlite3 binds a bytearray directly, and first looks for an adapter for bytes.
-        state = bytearray().join((_BEFORE_HASH, entry.hash.encode(), _BEFORE_BODY, entry.body, b"}"))
+        state = bytearray().join(
+            (_BEFORE_HASH, entry.hash.encode(), _BEFORE_BODY, entry.body, b"}")
+        )
         return Stored(entry.originator_id, entry.originator_version, entry.topic, state)
 
     def to_domain_event(self, stored_event: StoredEvent | Stored) -> Entry:

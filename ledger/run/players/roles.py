@@ -8,6 +8,7 @@ from typing import Any
 
 from ledger.core.events import Price, Role
 from ledger.core.suite import Suite
+from ledger.domains.authored.drawn import samples_of
 from ledger.run.conversation import Agent, Oversight, User
 from ledger.run.faults import fault_rates
 from ledger.run.guards.guard import Approver
@@ -154,7 +155,8 @@ def _oversight(settings: Settings, model: Player | None) -> Oversight | None:
 def check_user(settings: Settings, suite: Suite) -> None:
     if settings.agent in SCRIPTS or settings.user != "scripted":
         return
-    if any(suite.backends[task.domain].dialogue(task).needs_model_user for task in suite.tasks):
+    tasks = samples_of(suite.tasks)
+    if any(suite.backends[task.domain].dialogue(task).needs_model_user for task in tasks):
         roles_played_by_models(settings)  # A misspelt agent is the likelier mistake.
         raise LedgerError(
             f"the tasks of {suite.name} have no script to answer a model's questions;"

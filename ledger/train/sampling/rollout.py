@@ -72,6 +72,7 @@ def start(
 
     A step that is taken again after a resume makes new attempts, which supersede the old.
     """
-    unused = (n for n in count(1) if runner.store.last(runner.trial_id(case, repeat, n)) is None)
+    task = case.task.name
+    unused = (n for n in count(1) if runner.store.last(runner.trial_id(task, repeat, n)) is None)
     metadata = {"step": step} if step else {}
     return runner.start(case, repeat, next(unused), metadata=metadata, **lineage)

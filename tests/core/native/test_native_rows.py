@@ -11,11 +11,12 @@ from msgspec import Struct, field, structs
 from ledger import Db, Domain, Task, step
 from ledger.core.checker.effects import Effects
 from ledger.core.events import ToolCalled
+from ledger.core.native import table
 from ledger.core.native.table import Table
 from ledger.core.rows import Tables
 from ledger.core.task import Comparison, Condition
 from ledger.run.case import Cases
-from ledger.support.values import encode, with_sorted_sets
+from ledger.support.values import encode, to_repeatable_text, with_sorted_sets
 
 UTC_TWO, OSLO_THREE = "2026-03-10T14:00:00Z", "2026-03-10T15:00:00+01:00"
 
@@ -151,3 +152,58 @@ def test_a_new_id_is_the_next_that_was_never_used():
         made += [db.insert(Note(db.new_id(Note, prefix))).id for prefix in "NNM"]
         tables.apply(db._changes())
     assert made == ["N-1003", "N-1004", "M-1002", "N-1005", "N-1006", "M-1005"]
+
+
+class Plain(Struct):
+    id: str
+    size: int = 1
+
+
+class Nested(Plain):
+    parts: list[int] = []
+
+
+class Derived(Plain, dict=True):
+    def __post_init__(self):
+        self.parts = []
+
+
+@pytest.mark.parametrize("kind", [Plain, Nested, Derived])
+@pytest.mark.parametrize("most", [3, 30, 30_000])
+def test_what_a_tool_does_to_a_row_that_it_read_reaches_no_later_call(kind, most, monkeypatch):
+    monkeypatch.setattr(table, "_MOST_ROWS_REMEMBERED", most)
+    domain = Domain("d", "")
+    domain.table("rows")(kind)
+    domain.share({"rows": [kind(str(n)) for n in range(12)]})
+
+    @domain.tool
+    def scribble(db: Db, saved: bool) -> list:
+        """Edit every row, and save the last or none."""
+        found = db.find(kind, size=1)
+        rows = [db.get(kind, "0"), *found]
+        seen = [(row.size, len(getattr(row, "parts", ()))) for row in rows]
+        found.clear()
+        for row in rows:
+            row.size += 1
+            getattr(row, "parts", []).append(1)
+        if saved:
+            db.update(rows[-1])
+        return seen
+
+    async def play():
+        async with domain.open(Task("t"), domain.start_rows(Task("t"))) as trial:
+            return [await trial.call("scribble", {"saved": s}) for s in (False, True, False)]
+
+    for _ in range(2):
+        first, saving, after = anyio.run(play)
+        assert first.result == saving.result == str([[1, 0]] * 13).replace(" ", "")
+        assert [(c.key, c.after["size"]) for c in saving.changes] == [("11", 2)]
+        assert after.result == str([[1, 0]] * 12).replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda s: s, lambda s: [s], lambda s: {"z": [], "a": s}, lambda s: {"z": [{"a": s}]}]
+)
+def test_a_results_sets_are_sorted_wherever_they_are(shape):
+    words = [f"w{n:02}" for n in range(20)]
+    assert to_repeatable_text(shape(set(words))) == encode(shape(words)).decode()

@@ -6,7 +6,10 @@ import pytest
 
 import ledger
 from ledger.domains.authored.branch import Branch
+from ledger.run.case import Cases
+from ledger.run.runner import Runner
 from ledger.settings.declared import Settings
+from ledger.suites import trainable
 from ledger.suites.loading import load_suite
 from tests.kit.library import BRANCHES, write_library
 
@@ -63,6 +66,48 @@ def test_a_task_is_made_only_when_it_is_asked_for(cli, monkeypatch):
     loaded, made, make = tasks(task=("first-L-1*",)), [], Branch.task
     monkeypatch.setattr(Branch, "task", lambda *given: made.append(given[1]) or make(*given))
     assert len(loaded) > 5 and made == [] and [loaded[3].name] == made
+
+
+def test_a_large_run_proves_each_task_as_it_reaches_it_and_resumes(cli, monkeypatch):
+    write_library(cli, rows=210)
+    added, add, opened = [], Cases.add, Runner._opened
+
+    async def cut_off(runner, task, *slot):
+        if task == 5:
+            raise ledger.LedgerError("cut off")
+        return await opened(runner, task, *slot)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Cases, "add", lambda *given: added.append(given[1].name) or add(*given))
+        patch.setattr(Runner, "_opened", cut_off)
+        cli("run", "library", "--agent", "reference", "--repeat", 1, "--concurrency", 1, code=2)
+    assert len(added) == len(cli("trials", "--json").lines) == 5
+
+    write_library(cli, BRANCHES.replace("Extend", "Prolong"), rows=210)
+    assert "have changed" in cli("resume", code=2).err
+    write_library(cli, rows=210)
+    stats = cli("resume", "--json").json
+    assert (stats["passed"], stats["complete"]) == (210, True)
+    cli("rerun", cli("trials", "--json").lines[-1]["id"])
+    cli("verify")
+
+
+def test_a_row_that_proves_invalid_in_a_large_run_leaves_it_incomplete(cli):
+    query = "SELECT id, iif(id = 'L-7', 99, 7) AS days FROM loans"
+    reference = '[renew_loan: {loan_id: "{id}", days: "{days}"}]'
+    write_library(cli, f"name: t\nfor_each: {query}\nopening: Hi\nreference: {reference}", 210)
+    flags = "--agent", "reference", "--repeat", 2, "--fail-under", "pass_at.1=0.5", "--json"
+    ran = cli("run", "library", *flags, code=1)
+    assert (ran.json["passed"], ran.json["planned"], ran.json["complete"]) == (418, 420, False)
+    assert ran.err.count("not run: task t-L-7 is invalid") == 1
+
+
+def test_a_trainer_draws_a_bounded_pool_from_a_large_query(cli, monkeypatch):
+    write_library(cli)
+    monkeypatch.setattr(trainable, "_DRAWN", 12)
+    settings, suite = trainable.for_training(Settings(suite="library"))
+    assert settings.tasks == len(suite.tasks) == 12
+    assert len(trainable.for_training(Settings(suite="library", tasks=30))[1].tasks) == 30
 
 
 @pytest.mark.parametrize("title", ["x'); DROP TABLE loans;--", "a: [b, {id}]", "null", "007", "no"])

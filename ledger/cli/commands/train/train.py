@@ -29,6 +29,7 @@ from ledger.run.models.local.cpu import keep_freed_memory, share_the_cores
 from ledger.settings.declared import Settings
 from ledger.settings.stored import stored_settings
 from ledger.suites.trainable import for_training
+from ledger.support.errors import LedgerError
 from ledger.support.extras import require
 from ledger.support.log import log
 from ledger.support.text import counted, one_line
@@ -89,10 +90,13 @@ def train(
     log.info("loading torch and the model")
     share_the_cores()
     keep_freed_memory()
+    import torch
+
     from ledger.train import launch
     from ledger.train.grpo import checkpoint
 
     folder = output.expanduser()
+    again = f"ledger train --resume -o {shlex.quote(str(output))}{store_flag(store)}"
     try:
         with redirect_stdout(sys.stderr), progress("steps") as update:
             if resume:
@@ -101,9 +105,13 @@ def train(
                 run = anyio.run(launch.train, settings, recipe, folder, locate(store), update)
     except KeyboardInterrupt:
         if (folder / checkpoint.FILE).exists():
-            again = f"ledger train --resume -o {shlex.quote(str(output))}{store_flag(store)}"
             print(f"Training stopped. Go on with: {again}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
+    except torch.OutOfMemoryError:
+        hint = "take a smaller model, or LoRA in place of --lora-rank 0"
+        if (folder / checkpoint.FILE).exists():
+            hint = f"sample fewer rollouts at once: {again} --concurrency 8"
+        raise LedgerError(f"the GPU ran out of memory; {hint}") from None
     _show(run, folder, store, json=json)
 
 
