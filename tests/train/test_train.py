@@ -64,16 +64,17 @@ def test_a_resumed_run_ends_with_the_very_weights_of_an_unbroken_one(cli, letter
 
     async def stop_at_four(self):
         if self.step == 3:
-            raise ledger.LedgerError("the power failed")
+            raise torch.OutOfMemoryError("CUDA out of memory")
         return await take_step(self)
 
     with monkeypatch.context() as broken:
         broken.setattr(Trainer, "_take_step", stop_at_four)
-        cli("train", *flags, "-o", "broken", code=2)
+        stopped = cli("train", *flags, "-o", "broken", code=2)
+    assert "ledger train --resume -o broken --concurrency" in stopped.err
     assert checkpoint.load(Path("broken")).step == 2
     assert "add --resume" in cli("train", *flags, "-o", "broken", code=2).err
     assert "only steps" in cli("train", "--resume", "-o", "broken", "--kl", 1, code=2).err
-    resumed = cli("train", *flags, "--resume", "-o", "broken").json
+    resumed = cli("train", *flags, "--resume", "-o", "broken", "--concurrency", 2).json
 
     assert whole["groups"]["used"] > 0
     assert (resumed["steps"], resumed["rollouts"]) == (4, whole["rollouts"])
