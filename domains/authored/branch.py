@@ -70,6 +70,12 @@ class Branch:
         marks = (digest(repr(row).encode())[:10] for row in rows)
         return {f"{n}-{mark}": row for n, mark, row in zip(names, marks, rows, strict=True)}
 
+    @property
+    def digest(self) -> str:
+        """Return a digest of all that its tasks are made from: what is written, and the rows."""
+        written = {key: _bare(node) for key, node in self.written.items()}
+        return digest(repr((written, sorted(self.rows.items()))).encode(errors="replace"))
+
     @cached_property
     def key(self) -> str:
         """The first column that tells all rows apart, or else the first."""
@@ -173,6 +179,13 @@ def wordings_of(node: Node, written: Mapping[str, Node]) -> Sequence[Node]:
     if "name" not in written or not listed:
         raise node.error("a task needs a `name`, and an `opening`: the user's first message")
     return list({wording_key(wording): wording for wording in listed}.values())
+
+
+def _bare(node: Node) -> object:
+    """Return what a node says, without where it stands in its file."""
+    if isinstance(node.value, dict):
+        return {key: _bare(part) for key, part in node.value.items()}
+    return node.value if isinstance(node.value, str) else list(map(_bare, node.value))
 
 
 def wording_key(wording: Node) -> str:

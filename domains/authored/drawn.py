@@ -67,10 +67,6 @@ class DrawnTasks(Sequence[Task]):
         """The branch of each task, or `None` for a written one."""
         return [None if isinstance(entry, Task) else entry[0].name for entry in self._entries]
 
-    @property
-    def wordings(self) -> list[list[str]]:
-        return [list(map(wording_key, branch.wordings)) for branch in self.branches]
-
     def counts(self) -> list[tuple[str, str, int, int]]:
         """Return each branch and outcome, with its number of train tasks and of test tasks."""
         splits: dict[tuple[str, str], Counter[Split]] = defaultdict(Counter)

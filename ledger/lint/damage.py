@@ -85,11 +85,12 @@ async def damage_problems(case: Case) -> tuple[list[Problem], set[Argument]]:
 async def _shows_at_once(case: Case, damage: Damage) -> bool:
     """Return whether a damage spoils a row that no later step writes again, or does nothing.
 
-    Most do, which spares them the later steps and the checker.
+    Most do, which spares them the later steps and the checker. It takes a later step to write the
+    rows that it does in the reference, so it is only for the built-in domains, where that holds.
     """
     task = case.task
     is_lenient = task.alternatives or task.conditions or task.ignores_state
-    # Only there do the steps before it make the very rows, and keys, that the reference did.
+    # A user's own domain is a `WatchedDomain`.
     if is_lenient or not isinstance(case.backend, Domain):
         return False
     made: Sequence[Change] = ()

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -42,10 +43,6 @@ _MOST_BYTES_REPEATED = 8000
 _CHUNKS_AT_ONCE = 16
 
 
-class InvalidTaskError(LedgerError):
-    """A solution of the task cannot be executed, or does not pass it."""
-
-
 @dataclass(frozen=True, slots=True)
 class Case:
     task: Task
@@ -78,9 +75,10 @@ class Cases:
         self._whole: dict[str, str] = {}
         self._is_large: dict[int, bool] = {}
         self._contents: dict[int, tuple[object, str]] = {}
-        self._unstored: list[object] = []
-        self._unstored_chunks: list[Chunked] = []
-        self._listings: set[str] = set()
+        self._to_store: list[object] = []
+        self._chunked: dict[str, Chunked] = {}
+        self._stored: dict[str, tuple[int, int]] = {}
+        """By a store's id, how many of each of those two it has."""
 
     @classmethod
     def ready_for(cls, suite: Suite, settings: Settings | None) -> Self:
@@ -125,7 +123,7 @@ class Cases:
             # A trial's changes are scrubbed too, and must still match.
             solved = decode(clean, Task)
         if not task.tolerates_refusals and (breach := broken_by_solution(solved)):
-            raise InvalidTaskError(f"task {task.name} is invalid: {breach}")
+            raise LedgerError(f"task {task.name} is invalid: {breach}")
         return self.add_solved(solved, backend, start)
 
     def add_solved(self, solved: Task, backend: Backend, start: Rows) -> Case:
@@ -141,9 +139,8 @@ class Cases:
         digests = map(
             self._digest, (_for_the_store(solved, backend), self._stored_form(start), prompt, tools)
         )
-        if isinstance(start, Chunked) and start.start.listing not in self._listings:
-            self._listings.add(start.start.listing)
-            self._unstored_chunks.append(start)
+        if isinstance(start, Chunked):
+            self._chunked.setdefault(start.start.listing, start)
         self.prepared.append(Case(solved, backend, start, tools, dialogue, *digests))
         return self.prepared[-1]
 
@@ -194,15 +191,16 @@ class Cases:
 
     def share(self, store: Store) -> None:
         """Store the tasks, rows, prompts and tools of the cases added since the last time."""
+        contents, starts = self._stored.get(store.id, (0, 0))
         # First, so that no stored start lacks its chunks.
-        for rows in self._unstored_chunks:
+        for rows in islice(self._chunked.values(), starts, None):
             parts, progress = list(stored_parts(rows.read, rows.start)), now_and_then()
             for first in range(0, len(parts), _CHUNKS_AT_ONCE):
                 store.share(map(rows.read, parts[first : first + _CHUNKS_AT_ONCE]))
                 progress(f"storing the start rows: {first / len(parts):.0%}")
-        for first in range(0, len(self._unstored), 500):
-            store.share(scrubbed(encode(each)) for each in self._unstored[first : first + 500])
-        self._unstored, self._unstored_chunks = [], []
+        for first in range(contents, len(self._to_store), 500):
+            store.share(scrubbed(encode(each)) for each in self._to_store[first : first + 500])
+        self._stored[store.id] = len(self._to_store), len(self._chunked)
 
     def _with_whole_rows(self) -> list[Case]:
         return [
@@ -227,7 +225,7 @@ class Cases:
         # By identity, so that start rows which all tasks share are hashed once.
         if id(content) not in self._contents:
             self._contents[id(content)] = content, digest(scrubbed(encode(content)))
-            self._unstored.append(content)
+            self._to_store.append(content)
         return self._contents[id(content)][1]
 
 
@@ -269,17 +267,15 @@ async def _executed(task: Task, steps: Sequence[Step], backend: Backend, start: 
             try:
                 arguments = filled_in(plain(step.arguments), outcomes)
             except LedgerError as error:
-                raise InvalidTaskError(f"{invalid} {error}") from None
+                raise LedgerError(f"{invalid} {error}") from None
             try:
                 outcome = await call_as(step.by, environment, step.tool, plain(arguments))
             except LedgerError:
                 raise
             except Exception as error:
-                raise InvalidTaskError(
-                    f"{invalid} raised {type(error).__name__}: {error}"
-                ) from error
+                raise LedgerError(f"{invalid} raised {type(error).__name__}: {error}") from error
             if outcome.error and not task.tolerates_refusals:
-                raise InvalidTaskError(f"{invalid} was refused: {outcome.result}")
+                raise LedgerError(f"{invalid} was refused: {outcome.result}")
             outcomes.append(outcome)
             executed.append(Step(step.tool, arguments, tuple(outcome.changes), step.by))
     return executed

@@ -31,7 +31,7 @@ async def new_run(
     suite: Suite | None = None,
     functions: Functions | None = None,
 ) -> AsyncIterator[Runner]:
-    """Open a new run. Nothing is written, and no model is paid, until its tasks prove valid."""
+    """Open a new run. No model is paid for a task before it proves valid."""
     if is_served(settings.agent):
         raise LedgerError("an MCP agent connects by itself; start `ledger serve` for it")
     if is_trained(settings.agent):

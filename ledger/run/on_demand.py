@@ -10,12 +10,16 @@ from ledger.core.suite import Suite
 from ledger.domains.authored.drawn import DrawnTasks, samples_of
 from ledger.run.case import Case, Cases, check_repeats
 from ledger.settings.declared import Settings
-from ledger.support.errors import LedgerError
+from ledger.support.errors import LedgerError, ServerError
 from ledger.support.values import digest, encode
 
 DIGEST_PREFIX = "drawn:"
 # Up to this many, it is worth the wait to know that all are valid before a model is paid.
 _MOST_PROVED_FIRST = 200
+
+
+class UnpreparedError(LedgerError):
+    """A task could not be made ready, in a run that may have begun."""
 
 
 class OnDemand(Cases):
@@ -37,8 +41,8 @@ class OnDemand(Cases):
             await self.add(task, suite.backends[task.domain])
         await check_repeats(self.prepared)
         self._ready = {case.task.name: case for case in self.prepared}
-        # These decide all the other tasks too, since the samples' digest covers the start rows.
-        deciding = super().digest, self._names, suite.tasks.wordings
+        # The samples stand for the prompt, the tools and the start rows.
+        deciding = super().digest, self._names, [branch.digest for branch in suite.tasks.branches]
         self._digest_of_all = DIGEST_PREFIX + digest(encode(deciding))
 
     @property
@@ -53,8 +57,11 @@ class OnDemand(Cases):
         if (name := self._names[place]) not in self._ready:
             async with self._turn:
                 if name not in self._ready:
-                    task = self._tasks[place]
-                    case = await self.add(task, self._backends[task.domain])
+                    try:
+                        task = self._tasks[place]
+                        case = await self.add(task, self._backends[task.domain])
+                    except (LedgerError, ServerError) as error:
+                        raise UnpreparedError(str(error)) from None
                     self.share(store)
                     self._ready[name] = case
         return self._ready[name]

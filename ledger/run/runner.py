@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import anyio
 
@@ -12,9 +12,10 @@ from ledger.core.events import Head, TokensSpent, TrialEnded, TrialGraded, Trial
 from ledger.core.store.chain import Entry, Stream
 from ledger.core.store.event_store import Store
 from ledger.core.store.run_log import RunLog
-from ledger.run.case import Case, Cases, InvalidTaskError
+from ledger.run.case import Case, Cases
 from ledger.run.conversation import Agent, Conversation, Limits
 from ledger.run.models.provider import uses_a_server
+from ledger.run.on_demand import OnDemand, UnpreparedError
 from ledger.run.players.roles import Roles
 from ledger.run.players.scripted_agents import ScriptedAgent
 from ledger.run.sandbox import Sandbox
@@ -284,7 +285,7 @@ class Runner:
                 yield task, repeat, self._open_attempts.get(place)
 
     async def _opened(self, task: int, repeat: int, attempt: int | None) -> Sandbox | None:
-        """Return a slot's trial, or `None` if its task is only now found to be invalid.
+        """Return a slot's trial, or `None` if its task turns out to be invalid or changed.
 
         The other tasks' trials are paid for, so the run goes on, and ends incomplete.
         """
@@ -292,13 +293,22 @@ class Runner:
             return None
         try:
             case = await self.cases.case(task, self.store)
-        except InvalidTaskError as error:
+            if self._reached and isinstance(self.cases, OnDemand):
+                self._require_unchanged(case)
+        except UnpreparedError as error:
             if task not in self._invalid and len(self._invalid) < _ERRORS_LOGGED:
                 log.warning(f"not run: {error}")
             self._invalid.add(task)
             return None
         left = attempt and self.reopen(case, self.trial_id(case.task.name, repeat, attempt))
         return left or self.start(case, repeat, attempt or 1)
+
+    def _require_unchanged(self, case: Case) -> None:
+        """Raise if a task's first trial began with another version, as after an edit to a tool."""
+        name = case.task.name
+        first = self.store.entry(self.trial_id(name, 1, 1), 1)
+        if first and cast(TrialStarted, first.event()).task_digest != case.task_digest:
+            raise UnpreparedError(f"task {name} has changed since the run began")
 
     async def _converse(self, sandbox: Sandbox, agent: Agent) -> None:
         case, trial, roles = sandbox.case, sandbox.trial, self.roles

@@ -8,11 +8,14 @@ from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
+import anyio
 import pytest
 
 import ledger
 from ledger.core.events import AgentSaid
 from ledger.core.store.event_store import Store
+from ledger.core.task import Task
+from ledger.run.case import Cases
 from ledger.run.models.prices import price_of
 from ledger.settings.declared import Settings
 from ledger.support.errors import LedgerError
@@ -244,3 +247,11 @@ def test_a_toml_file_holds_settings_and_flags_win(cli):
 def test_bad_settings_name_file_place_and_cause(cli, text, said):
     Path("run.toml").write_text(text)
     assert said in cli("run", "retail", "--config", "run.toml", code=2).err
+
+
+def test_cases_give_their_tasks_to_each_store_that_they_meet():
+    cases = anyio.run(Cases.of, shop(PAY).suite())
+    for name in "one.db", "other.db":
+        with Store(name, write=True) as store:
+            cases.share(store)
+            assert store.shared(cases.prepared[0].task_digest, Task).name == PAY.name

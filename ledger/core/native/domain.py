@@ -127,7 +127,7 @@ class Domain:
         for name, listed in rows.items():
             if name not in tables:
                 raise LedgerError(f"{owner}: no table {name!r}; {did_you_mean(name, tables)}")
-            keyed[name] = _checked(tables[name], listed, owner)
+            keyed[name] = _checked(tables[name], list(listed), owner)
         return keyed
 
 
@@ -143,7 +143,7 @@ def with_rows(domain: Domain, rows: Mapping[str, Sequence[Any]]) -> Domain:
     return extended
 
 
-def _checked(table: Table, listed: Sequence[Any], owner: str) -> dict[str, Row]:
+def _checked(table: Table, listed: list[Any], owner: str) -> dict[str, Row]:
     with suppress(msgspec.ValidationError):
         if len(keyed := table.check_all(listed)) == len(listed):
             return keyed

@@ -1,6 +1,6 @@
 """A struct type as a table: the way from its structs to stored rows, and back."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -34,12 +34,12 @@ class Table:
 
     def check(self, row: object) -> tuple[str, Row]:
         """The key and stored form of a struct or mapping. Raises `msgspec.ValidationError`."""
-        stored: Row = self._stored(decode(encode(row), self.kind))
+        [stored] = self._stored([decode(encode(row), self.kind)])
         return str(stored[self.key]), stored
 
-    def check_all(self, rows: Sequence[object]) -> dict[str, Row]:
+    def check_all(self, rows: list[Any]) -> dict[str, Row]:
         """Return what `check` gives for each row, in a fraction of the time."""
-        stored = self._stored(self.structs(list(rows)))
+        stored = self._stored(self.structs(rows))
         return {str(row[self.key]): row for row in stored}
 
     def structs(self, rows: list[Any]) -> list[Any]:
@@ -78,5 +78,6 @@ class Table:
         self._lookups[asked] = found = _Lookup(source, rows, originals)
         return found
 
-    def _stored(self, typed: object) -> Any:
-        return plain(typed if self._copy else with_sorted_sets(typed))
+    def _stored(self, structs: list[Any]) -> list[Row]:
+        rows: list[Row] = plain(structs if self._copy else list(map(with_sorted_sets, structs)))
+        return rows

@@ -174,7 +174,7 @@ def test_what_a_tool_does_to_a_row_that_it_read_reaches_no_later_call(kind, most
     monkeypatch.setattr(table, "_MOST_ROWS_REMEMBERED", most)
     domain = Domain("d", "")
     domain.table("rows")(kind)
-    domain.share({"rows": [kind(str(n)) for n in range(12)]})
+    domain.share({"rows": (kind(str(n)) for n in range(12))})
 
     @domain.tool
     def scribble(db: Db, saved: bool) -> list:
@@ -207,3 +207,12 @@ def test_what_a_tool_does_to_a_row_that_it_read_reaches_no_later_call(kind, most
 def test_a_results_sets_are_sorted_wherever_they_are(shape):
     words = [f"w{n:02}" for n in range(20)]
     assert to_repeatable_text(shape(set(words))) == encode(shape(words)).decode()
+
+
+def test_a_row_is_stored_alike_whatever_rows_come_with_it():
+    class Sizes(Struct):
+        id: str
+        sizes: set[float]
+
+    sizes, rows = Table("t", Sizes, "id"), [Sizes("a", {2.0, 11.0}), Sizes("b", {8.0, 1.0})]
+    assert sizes.check_all(rows) == dict(map(sizes.check, rows))

@@ -83,8 +83,9 @@ def test_a_large_run_proves_each_task_as_it_reaches_it_and_resumes(cli, monkeypa
         cli("run", "library", "--agent", "reference", "--repeat", 1, "--concurrency", 1, code=2)
     assert len(added) == len(cli("trials", "--json").lines) == 5
 
-    write_library(cli, BRANCHES.replace("Extend", "Prolong"), rows=210)
-    assert "have changed" in cli("resume", code=2).err
+    for edit in ("Extend", "Prolong"), ("SELECT email, id", "SELECT email, id, title"):
+        write_library(cli, BRANCHES.replace(*edit), rows=210)
+        assert "have changed" in cli("resume", code=2).err
     write_library(cli, rows=210)
     stats = cli("resume", "--json").json
     assert (stats["passed"], stats["complete"]) == (210, True)
@@ -92,14 +93,36 @@ def test_a_large_run_proves_each_task_as_it_reaches_it_and_resumes(cli, monkeypa
     cli("verify")
 
 
-def test_a_row_that_proves_invalid_in_a_large_run_leaves_it_incomplete(cli):
-    query = "SELECT id, iif(id = 'L-7', 99, 7) AS days FROM loans"
+@pytest.mark.parametrize("days", ["99", "NULL", "'soon'"])
+def test_a_row_that_proves_invalid_in_a_large_run_leaves_it_incomplete(cli, days):
+    query = f"SELECT id, iif(id = 'L-7', {days}, 7) AS days FROM loans"
     reference = '[renew_loan: {loan_id: "{id}", days: "{days}"}]'
     write_library(cli, f"name: t\nfor_each: {query}\nopening: Hi\nreference: {reference}", 210)
     flags = "--agent", "reference", "--repeat", 2, "--fail-under", "pass_at.1=0.5", "--json"
     ran = cli("run", "library", *flags, code=1)
     assert (ran.json["passed"], ran.json["planned"], ran.json["complete"]) == (418, 420, False)
-    assert ran.err.count("not run: task t-L-7 is invalid") == 1
+    assert ran.err.count("not run: ") == ran.err.count("task t-L-7") == 1
+
+
+def test_a_large_run_does_not_resume_a_task_that_an_edited_tool_has_changed(cli, monkeypatch):
+    reference = '[renew_loan: {loan_id: "{id}", days: 7}]'
+    query = "SELECT id FROM loans"
+    write_library(cli, f"name: t\nfor_each: {query}\nopening: Hi\nreference: {reference}", 201)
+    first, opened = tasks()[0].name[2:], Runner._opened
+
+    async def cut_off(runner, task, repeat, attempt):
+        if repeat == 2:
+            raise ledger.LedgerError("cut off")
+        return await opened(runner, task, repeat, attempt)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Runner, "_opened", cut_off)
+        cli("run", "library", "--agent", "reference", "--repeat", 2, code=2)
+    tools = Path("library/domain.py")
+    tools.write_text(tools.read_text().replace("+ 1)", f"+ 1 + (loan.id != {first!r}))"))
+    resumed = cli("resume", "--json")
+    assert (resumed.json["graded"], resumed.json["complete"]) == (202, False)
+    assert "has changed since the run began" in resumed.err
 
 
 def test_a_trainer_draws_a_bounded_pool_from_a_large_query(cli, monkeypatch):
