@@ -133,7 +133,7 @@ class Runner:
 
     def _begun(self) -> Iterator[tuple[int, str, int]]:
         """The slots that have a trial in the store, each with its place."""
-        slots = ((at, self._names[task], repeat) for at, (task, repeat) in enumerate(self._slots()))
+        slots = ((at, self._names[task], repeat) for at, (task, repeat) in enumerate(self.order()))
         while page := {self.trial_id(s[1], s[2], 1): s for s in islice(slots, _SLOTS_IN_A_QUERY)}:
             stored = self.store.existing(list(page))
             yield from (slot for trial, slot in page.items() if trial in stored)
@@ -242,9 +242,10 @@ class Runner:
 
     def slots(self) -> Iterator[tuple[Case, int]]:
         """Yield each trial's case and repeat, where all cases are prepared."""
-        return ((self.cases.prepared[task], repeat) for task, repeat in self._slots())
+        return ((self.cases.prepared[task], repeat) for task, repeat in self.order())
 
-    def _slots(self) -> Iterator[tuple[int, int]]:
+    def order(self) -> Iterator[tuple[int, int]]:
+        """Yield each trial as the place of its task among the cases, and its repeat."""
         tasks, repeats = range(len(self._names)), range(1, self.settings.repeat + 1)
         # Repeat by repeat, so that a run which stops early has still covered its tasks evenly.
         every = ((task, repeat) for repeat in repeats for task in tasks)
@@ -280,7 +281,7 @@ class Runner:
 
     def _waiting(self) -> Iterator[tuple[int, int, int | None]]:
         """Yield each slot to play, with the attempt that an earlier process left open, if any."""
-        for place, (task, repeat) in enumerate(self._slots()):
+        for place, (task, repeat) in enumerate(self.order()):
             if place >= self._reached or place in self._open_attempts:
                 yield task, repeat, self._open_attempts.get(place)
 

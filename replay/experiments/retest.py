@@ -51,10 +51,10 @@ class ArmRunner(Runner):
 
     plan: Retest
 
-    def slots(self) -> Iterator[tuple[Case, int]]:
+    def order(self) -> Iterator[tuple[int, int]]:
         self._forks = dict(self.plan.numbered(self.settings.repeat))
-        cases = self.cases.prepared * self.settings.repeat
-        return ((case, repeat) for case, (_, repeat) in zip(cases, self._forks, strict=True))
+        places = [*range(len(self.cases.prepared))] * self.settings.repeat
+        return ((at, repeat) for at, (_, repeat) in zip(places, self._forks, strict=True))
 
     def start(self, case: Case, repeat: int, attempt: int, **lineage: Any) -> Sandbox:
         fork = self._forks[case.task.name, repeat]
