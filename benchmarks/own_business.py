@@ -14,43 +14,43 @@ from random import Random
 from benchmarks.harness import LEDGER, measure, report
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-LIMITS = "--max-turns 2 --max-tokens 64".split()
-RECIPE = [
-    *LIMITS,
-    *"--constrain --refills 0 --groups 6 --rollouts 8 --tasks 240 --learning-rate 1.5e-4".split(),
-]
-WARM_START, STEPS, TEST_TASKS = 10, 12, 30
+LIMITS = "--max-turns 3 --max-tokens 64".split()
+RECIPE = [*LIMITS, *"--constrain --refills 0 --groups 6 --rollouts 6 --learning-rate 2e-4".split()]
+WARM_START, STEPS, PROBED, TEST_TASKS = 12, 20, 90, 60
 
 POLICY = """\
-Renew a loan by 14 days if it was never renewed, and by 7 days if once.
-If twice, only log a ticket: refused.
+Look up the member's loan first. Renew a novel by 14 days, and a DVD by 7.
+An atlas cannot be renewed: only log a ticket, refused.
 """
 
 TASKS = """\
-- name: first
-  for_each: SELECT email, id, 'never' AS times FROM loans WHERE renewals = 0
+- name: novel
+  for_each: SELECT email, id FROM loans WHERE title LIKE '%novel'
   opening: &wordings
-    - "Please renew {id}. It was renewed {times}."
-    - "Can I keep {id} longer? Renewed so far: {times}."
-    - "I have {times} renewed {id}, and need more time."
-    - "{id} is due soon. I renewed it {times}."
-    - "More time for {id}, please ({times} renewed)."
-    - "Renewed {times}: {id}. Extend it?"
-    - "Could you extend {id}? It has been renewed {times}."
-    - "My loan {id}, {times} renewed, needs a later date."
+    - "I am {email}. Please renew my loan."
+    - "Can I keep my loan longer? My address is {email}."
+    - "This is {email}, and I need more time with my loan."
+    - "My loan is due soon. Could you extend it for {email}?"
+    - "More time for my loan, please ({email})."
+    - "{email} here: extend my loan?"
+    - "Could what I borrowed be renewed? You have me as {email}."
+    - "The item under {email} needs a later date."
   reference:
+    - &look_up {list_loans: {email: "{email}"}}
     - renew_loan: {loan_id: "{id}", days: 14}
 
-- name: second
-  for_each: SELECT email, id, 'once' AS times FROM loans WHERE renewals = 1
+- name: dvd
+  for_each: SELECT email, id FROM loans WHERE title LIKE '%DVD'
   opening: *wordings
   reference:
+    - *look_up
     - renew_loan: {loan_id: "{id}", days: 7}
 
-- name: at-the-limit
-  for_each: SELECT email, id, 'twice' AS times FROM loans WHERE renewals = 2
+- name: atlas
+  for_each: SELECT email, id FROM loans WHERE title LIKE '%atlas'
   opening: *wordings
   reference:
+    - *look_up
     - log_ticket: {loan_id: "{id}", outcome: refused, note: Limit}
 """
 
@@ -59,12 +59,10 @@ def guard(call, rows, messages):
     loan = rows.get("loans", str(call.arguments.get("loan_id")))
     if loan is None:
         return None
-    days = {0: 14, 1: 7}.get(loan["renewals"])
+    days = {"novel": 14, "DVD": 7}.get(loan["title"].split()[-1])
     if call.tool == "renew_loan" and days is None:
-        return "Renewed twice: only log a ticket, refused."
-    if call.tool == "renew_loan" and call.arguments.get("days") != days:
-        return f"Renew this loan by {days} days."
-    if call.tool == "log_ticket" and days is not None:
+        return "An atlas cannot be renewed: only log a ticket, refused."
+    if days and (call.tool, call.arguments.get("days")) != ("renew_loan", days):
         return f"Renew this loan by {days} days."
 """
 
@@ -79,11 +77,11 @@ def ledger(kept: str, *arguments: object) -> dict:
 
 def write_suite() -> None:
     measure(*LEDGER, "new", "library")
-    random, titles = Random(0), ["Emma", "Ulysses", "Dracula", "Beloved", "Kim"]
+    random, subjects = Random(0), ["Arctic", "Roman", "Irish", "Pacific", "Desert"]
     rows = [
-        f"L-{n},m{random.randrange(900)}@example.com,{random.choice(titles)},"
-        f"2026-03-{random.randint(3, 28):02},{random.choices((0, 1, 2), (5, 3, 2))[0]}\n"
-        for n in range(1, 3001)
+        f"L-{n},m{n}@example.com,{random.choice(subjects)} {kind},"
+        f"2026-03-{random.randint(3, 28):02},{random.randint(0, 1)}\n"
+        for n, kind in enumerate(random.choices(["novel", "DVD", "atlas"], (5, 3, 2), k=3000), 1)
     ]
     Path("library/rows/loans.csv").write_text("id,email,title,due,renewals\n" + "".join(rows))
     Path("library/policy.md").write_text(POLICY)
@@ -94,12 +92,13 @@ def write_suite() -> None:
 def train(seed: str) -> None:
     common = [*RECIPE, "--seed", seed]
     warm = ["train", "library", "--agent", MODEL, "--warm-start", WARM_START, "--steps", 0]
-    stages = [ledger(f"warm-{seed}", *warm, *common, "--test-tasks", 0, "-o", f"warm-{seed}")]
+    warm += ["--tasks", 600, "--test-tasks", 0]
+    stages = [ledger(f"warm-{seed}", *warm, *common, "-o", f"warm-{seed}")]
     agent, picked = ["--agent", f"hf:warm-{seed}"], f"picked-{seed}.toml"
-    probe = ["select", "library", *agent, *LIMITS, "--tasks", 30, "--repeat", 8, "--seed", seed]
+    probe = ["select", "library", *agent, *LIMITS, "--tasks", PROBED, "--repeat", 4, "--seed", seed]
     stages += [ledger(f"select-{seed}", *probe, "--config", "constrained.toml", "-o", picked)]
     grpo = ["train", picked, *agent, *common, "--steps", STEPS, "--test-tasks", TEST_TASKS]
-    stages += [ledger(f"trained-{seed}", *grpo, "-o", f"trained-{seed}")]
+    stages += [ledger(f"trained-{seed}", *grpo, "--rescue", "-o", f"trained-{seed}")]
     for figure, of in stages[-1]["test"]["figures"].items():
         low, high = (100 * end for end in of["interval"])
         text = f"{of['before']:.1%} to {of['after']:.1%} ({low:+.1f} to {high:+.1f} points)"
@@ -107,12 +106,12 @@ def train(seed: str) -> None:
         met = of["change"] >= 0.25 and of["after"] > 1 / 3 if figure == "pass_at_1" else None
         report(f"seed {seed}: {figure}", text, "25 points, and above a blind policy", met)
     minutes = sum(stage["cpu"] for stage in stages) / 60
-    report(f"seed {seed}", f"{stages[1]['kept']} of 30 tasks kept; {minutes:.1f} CPU minutes")
+    report(f"seed {seed}", f"{stages[1]['kept']} of {PROBED} tasks kept; {minutes:.1f} CPU minutes")
 
 
 def guard_the_half_trained(seed: str) -> None:
     test = ["run", "library", "--agent", f"hf:warm-{seed}", "--split", "test", "--constrain"]
-    test += ["--tasks", TEST_TASKS, "--max-turns", 4, "--max-tokens", 64]
+    test += ["--tasks", TEST_TASKS, "--max-turns", 5, "--max-tokens", 64]
     plain = ledger("unguarded", *test)
     guarded = ledger("guarded", *test, "--guard", "python:policy:guard")
     print(measure(*LEDGER, "compare", plain["run"], guarded["run"]).out.decode())
@@ -132,4 +131,5 @@ if __name__ == "__main__":
     report("lint", about, "2,000 clean tasks", clean)
     for seed in (seeds := sys.argv[2:] or ["1", "2", "3"]):
         train(seed)
-    guard_the_half_trained(seeds[0])
+    if "1" in seeds:
+        guard_the_half_trained("1")

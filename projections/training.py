@@ -57,6 +57,8 @@ class Summary(Result):
     steps: int
     rollouts: int
     groups: dict[str, int]
+    unsolved: int
+    """The tasks of the last step that no rollout passed."""
     seconds: float
     cpu_seconds: float
     test: BeforeAndAfter | None
@@ -95,6 +97,7 @@ def summary(history: Training) -> Summary:
         steps=len(steps),
         rollouts=sum(len(group.trials) for stepped in steps for group in stepped.groups),
         groups={fate: fates[fate] for fate in ("used", "equal", "errors")},
+        unsolved=_unsolved(steps[-1]) if steps else 0,
         seconds=sum(stepped.metrics.get("seconds", 0) for stepped in steps),
         cpu_seconds=sum(stepped.metrics.get("cpu_seconds", 0) for stepped in steps),
         test=before_and_after(tests[0], tests[-1]) if len(tests) > 1 else None,
@@ -125,6 +128,11 @@ def before_and_after(before: TrainingEvaluated, after: TrainingEvaluated) -> Bef
         compared[name] = Progress(old, new, fmean(changes), paired_interval(changes))
     left_out, errors = len(before.tasks) - len(pairs), before.errors + after.errors
     return BeforeAndAfter(before.run, after.run, len(pairs), left_out, errors, compared)
+
+
+def _unsolved(stepped: TrainingStepped) -> int:
+    graded = {group.task for group in stepped.groups if group.dropped != "errors"}
+    return len(graded - {group.task for group in stepped.groups if 1 in group.rewards})
 
 
 def _void_from(step: int, events: list[TrainingStepped] | list[TrainingEvaluated]) -> None:

@@ -31,6 +31,7 @@ class Recipe(Record, frozen=True, omit_defaults=False):
     reward: Annotated[Reward, _flag(None)] = "verdict"
     branch: Annotated[bool, _flag(None, "Fork half of a task's trials from a failure.")] = False
     follow: Annotated[bool, _flag(None, "Prefer the tasks that still teach the model.")] = False
+    rescue: Annotated[bool, _flag(None, "Imitate the reference where no rollout passes.")] = False
     learning_rate: Annotated[Rate | None, _flag("RATE", "Default: 2e-4; all weights: 1e-6.")] = None
     clip: Rate = 0.2
     kl: Annotated[float, Meta(ge=0, le=100), _flag("WEIGHT", "Of the KL penalty.")] = 0.0

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -18,15 +18,14 @@ from ledger.projections.training import training
 from ledger.run.case import Case, Cases
 from ledger.run.launch import begin
 from ledger.run.players.roles import TRAINED, WARM_START
-from ledger.run.players.scripted_agents import SCRIPTS, ScriptedAgent
 from ledger.run.runner import Runner
 from ledger.support.errors import LedgerError
 from ledger.train.evaluation import evaluate
 from ledger.train.grpo.checkpoint import Checkpoint
 from ledger.train.grpo.examples import assess
+from ledger.train.grpo.imitation import TRIALS_A_STEP, imitate, passing_references, rescue, unsolved
 from ledger.train.grpo.loss import Example, Objective, new_optimizer, packed, update
 from ledger.train.grpo.policy import Weights
-from ledger.train.grpo.warm_start import TRIALS_A_STEP, imitate
 from ledger.train.order import shuffled
 from ledger.train.pool import Pool
 from ledger.train.rates import rates, tally
@@ -96,10 +95,13 @@ class Trainer:
         metrics = rates([trial for trial in trials if trial.started.parent is None])
         metrics |= {"rollouts": len(trials), "errors": len(trials) - tally(trials).graded}
         metrics |= {f"rollout_{clock}": seconds for clock, seconds in watch().items()}
-        if examples:
+        rescues = await self._rescues(rollouts) if recipe.rescue else []
+        if examples or rescues:
             objective = Objective(self.sampler.temperature, recipe.clip, recipe.kl, self.reference)
-            packs = packed(self.policy, examples)
-            metrics["tokens"] = sum(len(example.ids) for example in examples)
+            # Apart, since only what was sampled has a constraint.
+            packs = packed(self.policy, examples) + packed(self.policy, rescues)
+            metrics["rescued"] = len(rescues)
+            metrics["tokens"] = sum(len(example.ids) for example in examples + rescues)
             metrics["tokens_computed"] = sum(len(pack.tree) for pack in packs)
             for _ in range(recipe.updates):
                 metrics |= objective.backward(self.policy, packs, partial(self._say, "learning"))
@@ -133,6 +135,17 @@ class Trainer:
             raise LedgerError(f"no group of step {self.step + 1} can be graded: {cause}")
         return groups, examples, rollouts
 
+    async def _rescues(self, rollouts: list[Rollout]) -> list[Example]:
+        if not (cases := unsolved(rollouts)):
+            return []
+        template, size = self.sampler.tokenizing.template, self.recipe.rollouts
+        references = await passing_references(self._references, cases)
+        return [rescue(template, reference, size) for reference in references]
+
+    @cached_property
+    def _references(self) -> Runner:
+        return self._side_run(WARM_START, self.suite, self.runner.cases, open_ended=True)
+
     async def _play(self, drawn: list[tuple[Case, int]]) -> list[list[list[Rollout]]]:
         """Play each task's group, and then that of its branches, which have their own baseline."""
         size = self.recipe.rollouts
@@ -165,13 +178,7 @@ class Trainer:
     async def _warm_start(self) -> None:
         steps, cases, watch = self.recipe.warm_start, self.runner.cases, _stopwatch()
         order = shuffled(cases.prepared, f"{self.runner.settings.seed}:warm")
-        chosen = order[: steps * TRIALS_A_STEP]
-        runner = self._side_run(WARM_START, self.suite, cases, open_ended=True)
-        played = [runner.start(case, 1, 1) for case in chosen]
-        for sandbox in played:
-            await runner.play(sandbox, ScriptedAgent(SCRIPTS["reference"]))
-        runner.run_log.seal()
-        passes = [s for s in played if s.trial.graded and s.trial.graded.passed]
+        passes = await passing_references(self._references, order[: steps * TRIALS_A_STEP])
         if not passes:
             raise LedgerError("--warm-start has nothing to imitate: no reference trial passed")
         enough = [passes[at % len(passes)] for at in range(steps * TRIALS_A_STEP)]
@@ -185,7 +192,7 @@ class Trainer:
         for loss in imitate(self.policy, template, enough, rate, say):
             losses.append(loss)
             say()
-        self.runner.run_log.append(TrainingWarmed(runner.run_log.id, losses, watch()))
+        self.runner.run_log.append(TrainingWarmed(self._references.run_log.id, losses, watch()))
 
     async def _test_if_due(self) -> None:
         every = self.recipe.test_every or self.recipe.steps or 1

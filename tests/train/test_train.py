@@ -54,7 +54,7 @@ def test_a_resumed_run_ends_with_the_very_weights_of_an_unbroken_one(cli, letter
     Path("t.toml").write_text("[train]\nsave_every = 2\nrefills = 0\nupdates = 2\n")
     flags = [TOY, "--agent", f"hf:{letters}", "--config", "t.toml", "--test-tasks", 2, "--json"]
     flags += ["--steps", 4, "--groups", 2, "--rollouts", 3, "--max-tokens", 4, "--kl", 0.1]
-    flags += ["--warm-start", 2, "--follow"]
+    flags += ["--warm-start", 2, "--follow", "--rescue"]
     # Any reward that varies will do, and a random model earns none.
     monkeypatch.setattr(
         "ledger.train.grpo.groups.reward", lambda *given: len(given[2].replies[0]) % 3
@@ -103,6 +103,22 @@ def test_a_warm_start_teaches_the_calls(cli, letters):
     warmed = history(run["run"]).warm_start
     assert warmed.losses[-1] < warmed.losses[0] - 0.2
     assert {t.passed for t in ledger.load(warmed.run).trials()} == {True}
+
+
+def test_a_rescue_teaches_tasks_that_no_rollout_passes(cli, words):
+    flags = [TOY, "--agent", f"hf:{words}", "--max-tokens", 2, "--max-turns", 3, "--lora-rank", 0]
+    flags += ["--groups", 2, "--rollouts", 2, "--refills", 0, "--learning-rate", 0.01]
+    stuck = cli("train", *flags, "--steps", 1, "-o", "stuck", "--test-tasks", 0)
+    assert "No group gave a signal" in stuck.out and "--rescue" in stuck.out
+
+    result = cli("train", *flags, "--steps", 40, "--rescue", "--json").json
+    passing, steps = result["test"]["figures"]["pass_at_1"], history(result["run"]).steps
+    assert passing["before"] < 0.1 and passing["after"] > 0.8
+    for step in steps:
+        unsolved = sum(not any(group.rewards) for group in step.groups)
+        assert step.metrics.get("rescued", 0) == unsolved
+    # The references are no rollouts, and so lift no pass rate.
+    assert result["rollouts"] == 40 * 4 and steps[0].metrics["pass_rate"] == 0
 
 
 def test_an_errored_rollout_is_left_out_of_the_baseline_and_never_scored(train, monkeypatch):

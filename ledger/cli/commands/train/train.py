@@ -125,12 +125,13 @@ def _show(run: str, folder: Path, store: str | None, *, json: bool) -> None:
     if json:
         print_json({"run": run, "model": str(folder), "next": retest, **figures.data()})
         return
-    print_lines(_lines(run, figures))
+    rescues = bool(history.started and history.started.recipe.get("rescue"))
+    print_lines(_lines(run, figures, rescues=rescues))
     print(one_line(f"Curve: {folder / 'curve.png'}"))
     print(one_line(f"Next: {retest}"))
 
 
-def _lines(run: str, figures: "Summary") -> Iterator[Line]:
+def _lines(run: str, figures: "Summary", *, rescues: bool) -> Iterator[Line]:
     groups = figures.groups
     work = f"{counted(figures.steps, 'step')}, {counted(figures.rollouts, 'rollout')}"
     yield Line(f"run {run[:8]}  {work}, {figures.seconds:,.0f} s", "strong")
@@ -138,10 +139,14 @@ def _lines(run: str, figures: "Summary") -> Iterator[Line]:
         f"groups: {groups['used']:,} used; dropped {groups['equal']:,} with equal rewards"
         f" and {groups['errors']:,} with errors"
     )
-    if figures.steps and not groups["used"]:
+    if figures.steps and not groups["used"] and not rescues:
         yield Line(
-            "No group gave a signal. Try --warm-start, or tasks from `ledger select`.", "bad"
+            "No group gave a signal. Try --warm-start, --rescue, or tasks from `ledger select`.",
+            "bad",
         )
+    elif figures.unsolved and not rescues:
+        tasks = counted(figures.unsolved, "task")
+        yield Line(f"No rollout of the last step passed {tasks}. --rescue teaches such tasks.")
     if (test := figures.test) is not None:
         yield Line("")
         rows = (
