@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain
 from random import Random
-from typing import Self, TypeVar, overload
+from typing import Self, overload
 
 from ledger.core.task import Task
 from ledger.domains.authored.branch import Branch, Split, wording_key
 from ledger.domains.authored.document import Node
 from ledger.support.errors import LedgerError
+from ledger.support.turns import in_turns
 
-T = TypeVar("T")
 Entry = tuple[Branch, str]
 """A branch, and the name of one of its tasks."""
 
@@ -140,11 +140,6 @@ def gathered(placed: Sequence[tuple[Task | Branch, str]]) -> Sequence[Task]:
     written = [task for task, _ in placed if isinstance(task, Task)]
     branches = [branch for branch, _ in placed if isinstance(branch, Branch)]
     return DrawnTasks(written, branches) if branches else written
-
-
-def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
-    """Yield the first of each group, then the second of each, and so on."""
-    return (item for item in chain.from_iterable(zip_longest(*groups)) if item is not None)
 
 
 def names_of(tasks: Sequence[Task]) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from ledger.core.rows import Rows
@@ -35,7 +35,10 @@ _TIME_FUNCTIONS = {
     "current_time": "time",
     "current_timestamp": "datetime",
 }
-_ASKS_THE_TIME = re.compile(r"'now'|current_|\(\s*\)", re.IGNORECASE)
+_ASKS_THE_TIME = re.compile(r"""['"]now['"]|current_|strftime|\(\s*\)""", re.IGNORECASE)
+_A_TIME = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d| \d\d:\d\d[:.\d]*[Z+-])")
+"""One that does not sort as text does beside what SQLite's `datetime` gives."""
+_ROUNDING, _MOST_PLACES = 2**-50, 6
 _NO_SUCH = re.compile(r"no such (table|column): (?:.*\.)?(.+)")
 
 # SQLite has neither type. It hands a selected column's declared type to these.
@@ -61,6 +64,8 @@ class StartRows:
         weakref.finalize(self, self._db.close)
         self._absent: dict[str, set[str]] = {}
         self._decimals: dict[float, Decimal] = {}
+        self._largest = 0.0
+        self._db.create_collation("LEDGER_TIME", _in_order_of_time)
         for table in shapes:
             self._create(table, dict.fromkeys(self._columns(table), ""))
         # A first use reads SQLite's own tables, which a query may not.
@@ -78,9 +83,14 @@ class StartRows:
 
     def exact(self, value: object) -> Any:
         """Return a found value with a fraction as the decimal that it stands for."""
-        if isinstance(value, float):
-            return self._decimals.get(value) or Decimal(f"{value:.15g}")
-        return value
+        if not isinstance(value, float):
+            return value
+        if value in self._decimals:
+            return self._decimals[value]
+        # 100.10 - 100 is off by the rounding of 100.10, which is far more than that of 0.1.
+        nearby = (round(value, places) for places in range(_MOST_PLACES + 1))
+        noise = self._largest * _ROUNDING
+        return Decimal(f"{next((n for n in nearby if abs(n - value) <= noise), value):.15g}")
 
     def _prepare(self, sql: str) -> frozenset[str]:
         """Check that a query only reads, copy the tables that it reads, and return their names."""
@@ -154,8 +164,11 @@ class StartRows:
             return "LEDGER_JSON TEXT", [None if v is None else to_text(v) for v in values]
         if Decimal in kinds:
             self._decimals |= {float(v): v for v in values if isinstance(v, Decimal)}
+            self._largest = max(map(abs, self._decimals))
             floats = [float(v) if isinstance(v, Decimal) else v for v in values]
             return "" if str in kinds else "REAL", floats
+        if kinds == {str} and all(_A_TIME.match(v) for v in values if v is not None):
+            return "TEXT COLLATE LEDGER_TIME", values
         if kinds == {bool}:
             return "LEDGER_FLAG", values
         return "NUMERIC" if is_number or kinds == {int} else "TEXT" * (kinds == {str}), values
@@ -179,12 +192,29 @@ def _set_clock(db: sqlite3.Connection, calendar: sqlite3.Connection, now: dateti
 
     @cache
     def at_that_time(function: str, *given: object) -> Any:
-        arguments = [now.isoformat() if str(v).lower() == "now" else v for v in given or ["now"]]
+        if len(given) == (function == "strftime"):
+            given = (*given, "now")
+        arguments = [now.isoformat() if str(v).lower() == "now" else v for v in given]
         call = f"SELECT {function}({', '.join('?' * len(arguments))})"
         return calendar.execute(call, arguments).fetchone()[0]
 
     for name, function in _TIME_FUNCTIONS.items():
         db.create_function(name, -1, partial(at_that_time, function), deterministic=True)
+
+
+def _in_order_of_time(one: str, other: str) -> int:
+    first, second = _in_utc(one), _in_utc(other)
+    return (first > second) - (first < second)
+
+
+@lru_cache(maxsize=65_536)
+def _in_utc(text: str) -> str:
+    """Return a time as SQLite's `datetime` writes it, and any other text as it is."""
+    try:
+        time = datetime.fromisoformat(text)
+        return str(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time)
+    except (ValueError, OverflowError):
+        return text
 
 
 def _quoted(name: str) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 from ledger.core.source import Source, WantedSuite
 from ledger.core.suite import Suite
 from ledger.support.errors import LedgerError, did_you_mean
+from ledger.support.turns import in_turns
 
 NAMES = ("retail", "travel", "insurance", "neobank", "consulting")
 SHORT = ("retail-short", "returns-short")
@@ -62,6 +63,6 @@ class Builtin(Source):
             for each in ([domain + name[3:] for domain in NAMES] if is_all else [name])
         ]
         # In turns, so that a limit takes some tasks of every domain.
-        tasks = [task for turn in zip(*(s.tasks for s in suites), strict=True) for task in turn]
+        tasks = list(in_turns(suite.tasks for suite in suites))
         backends = {domain: backend for s in suites for domain, backend in s.backends.items()}
         return Suite(name or "all", tasks, backends)

@@ -1,7 +1,6 @@
 """From a checkout to a suite."""
 
 from importlib.util import find_spec
-from itertools import zip_longest
 from pathlib import Path
 
 from ledger.core.suite import Suite
@@ -22,6 +21,7 @@ from ledger.domains.thinkingbox.tools import clock
 from ledger.support.errors import LedgerError
 from ledger.support.files import commit_of
 from ledger.support.git_edits import edits_in
+from ledger.support.turns import in_turns
 
 NAME = "thinkingbox"
 
@@ -66,7 +66,7 @@ def mount(
                 by_domain.setdefault(domain, []).append(task)
 
     # In turns, so that a limit takes some tasks of every domain.
-    tasks = [task for turn in zip_longest(*by_domain.values()) for task in turn if task]
+    tasks = list(in_turns(by_domain.values()))
     provenance = {
         "release": RELEASE if checkout.digest == RELEASE_DIGEST else "other",
         "commit": commit_of(checkout.root) or "unknown",

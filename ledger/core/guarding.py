@@ -70,13 +70,22 @@ class TrialRows:
             raise Undecided(f"the log lacks the other rows of {table}")
         if not (found := [row for _, row in self._tables.find(table, plain(values))]):
             self._check_name(table)
+            self._check_fields(table, values)
         return list(with_floats(found))
+
+    def _check_fields(self, table: str, wanted: Iterable[str]) -> None:
+        _, first = next(self._tables.items(table), ("", {}))
+        for field in (field for field in wanted if field not in first):
+            for close in get_close_matches(field.lower(), first, n=1, cutoff=0.8):
+                if not any(field in row for _, row in self._tables.items(table)):
+                    raise LookupError(f"{table} has no field {field!r}; did you mean {close!r}?")
 
     def _check_name(self, table: str) -> None:
         # A misspelt table has no rows, which would quietly allow every call.
         if self._known is None and table not in self._names:
-            for close in get_close_matches(table, self._names, n=1, cutoff=0.85):
-                raise LookupError(f"there is no table {table!r}; did you mean {close!r}?")
+            names = {name.lower(): name for name in self._names}
+            for close in get_close_matches(table.lower(), names, n=1, cutoff=0.85):
+                raise LookupError(f"there is no table {table!r}; did you mean {names[close]!r}?")
 
 
 class NoConversation(Sequence[Any]):

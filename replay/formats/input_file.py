@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ from ledger.support import files
 from ledger.support.errors import LedgerError
 from ledger.support.values import parse
 
+_BETWEEN_DOCUMENTS = re.compile(r"\n(?<=\}\n)(?=\{\n)")
 _CHUNK = 65_536
 _MOST_CHARACTERS = 256_000_000
 
@@ -69,7 +71,7 @@ class InputFile:
         return None
 
     def documents(self) -> Iterator[object]:
-        """Yield the value on each line, or the one that is spread over the whole file."""
+        """Yield the value on each line, or those that are each spread over many."""
         if not self.is_spread:
             yield from self.json_lines()
         elif isinstance(self._whole, ValueError):
@@ -88,7 +90,8 @@ class InputFile:
             lines.append(line)
         self.line = 0
         try:
-            return [parse("\n".join(lines))]
+            # Within one document, a comma would stand between these.
+            return list(map(parse, _BETWEEN_DOCUMENTS.split("\n".join(lines))))
         except ValueError as error:
             cause = "it is cut off" if "truncated" in str(error) else error
             return ValueError(f"cannot read the file as JSON: {cause}")

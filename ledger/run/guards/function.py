@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from ledger.core.events import GuardDecided, ToolCalled
+from ledger.core.events import ToolCalled
 from ledger.core.guarding import (
     GuardError,
     GuardFunction,
@@ -79,9 +79,7 @@ class FunctionGuard(Guard):
         # A call whose arguments cannot be read never reaches a tool.
         if held.arguments is None or (reason := await self._reason(held)) is None:
             return await proceed()
-        if self.decision(held.trial, held.number) is None:
-            held.record(GuardDecided(self.name, "refused", held.number, reason))
-        return held.withhold(f"Error: {reason}")
+        return self.refuse(held, f"Error: {reason}", reason)
 
     async def _reason(self, held: HeldCall) -> str | None:
         tables = Tables(held.start)

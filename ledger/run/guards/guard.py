@@ -61,10 +61,10 @@ class Guard:
         """What to tell an agent that is about to finish. It gets one more turn for it, once."""
         return None
 
-    def refuse(self, held: HeldCall, error: str) -> ToolCalled:
+    def refuse(self, held: HeldCall, error: str, reason: str = "") -> ToolCalled:
         """The outcome of a call that it keeps from its tool. The agent reads `error`."""
         if self.decision(held.trial, held.number) is None:
-            held.record(GuardDecided(self.name, "refused", held.number))
+            held.record(GuardDecided(self.name, "refused", held.number, reason))
         return held.withhold(error)
 
     def decision(self, trial: Trial, call: int | None = None) -> GuardDecided | None:

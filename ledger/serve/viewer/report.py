@@ -1,14 +1,14 @@
 """A report: the viewer's pages for one run or trial, with their data, in one file."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ledger.core.store.run_log import now
 from ledger.projections.sql.listing import list_runs
 from ledger.projections.sql.read_model import ReadModel
 from ledger.serve.viewer import markdown, page, routes
+from ledger.support.turns import in_turns
 from ledger.support.values import to_text
 
 # Small enough to send by mail, and quick to make.
@@ -65,7 +65,7 @@ class Report:
         if self._kind == "trial":
             wanted = [self._id]
         else:
-            wanted = _in_turn(dict.fromkeys(self._telling_first(run)) for run in self._runs)
+            wanted = [*in_turns(dict.fromkeys(self._telling_first(run)) for run in self._runs)]
             wanted = list(dict.fromkeys([*self._of_changed_tasks(), *wanted]))
         for trial in wanted[:MOST_TRIALS]:
             if self.trials and self._size > MOST_CHARACTERS:
@@ -108,10 +108,10 @@ class Report:
         beside = {id: won[:1] for won, lost in zip(passes, others, strict=True) for id in lost}
         named = [*found["causes"], *figures["error_causes"], found["claimed_success"]]
         named += *found["clusters"], *found["suspect_tasks"]
-        for id in figures["telling_trial"], *(n["example"] for n in named), *_in_turn(others):
+        for id in figures["telling_trial"], *(n["example"] for n in named), *in_turns(others):
             if id in beside:
                 yield from (id, *beside[id])
-        yield from _in_turn(passes)
+        yield from in_turns(passes)
 
     def _add_trial(self, id: str) -> None:
         trial, related = self._add(f"trial/{id}"), self._add(f"related/{id}")
@@ -130,7 +130,3 @@ class Report:
             self._texts[route] = to_text(self._data[route])
             self._size += len(self._texts[route])
         return self._data[route]
-
-
-def _in_turn(lists: Iterable[Iterable[str]]) -> list[str]:
-    return [id for turn in zip_longest(*lists) for id in turn if id]

@@ -17,6 +17,7 @@ from ledger.replay.formats.logs.loose_json import (
     excerpt,
     fields_of,
     first_of,
+    is_set,
     listed,
     snake_case,
 )
@@ -111,7 +112,7 @@ def read_call(given: Any) -> LoggedCall | Unknown:
 def read_result(fields: dict[str, Any]) -> CallResult:
     """Read a tool's result from the fields of its block or message."""
     content = first_of(fields, "content", "response", "result", "output")
-    failed = bool(first_of(fields, "is_error", "tool_call_error") or fields.get("error"))
+    failed = any(is_set(fields.get(flag)) for flag in ("is_error", "tool_call_error", "error"))
     failed |= str(first_of(fields, "status", "outcome")).lower() in ("error", "failed", "denied")
     match content:
         case {"type": str(kind), "value": value}:

@@ -7,8 +7,8 @@ from ledger.replay.formats.logs.blocks import is_block, read_blocks
 from ledger.replay.formats.logs.conversation import Turn
 from ledger.replay.formats.logs.dialects import (
     Reading,
-    announces_calls,
     is_message,
+    note_announced_calls,
     read_messages,
 )
 from ledger.replay.formats.logs.loose_json import as_json, excerpt, fields_of, first_of, listed
@@ -73,10 +73,7 @@ def read_response(body: Any) -> Reading | None:
         case _:
             return None
     reading = read_messages(messages, as_answer=True)
-    if announces_calls(stop):
-        if not reading.turns:
-            reading.entries.append(Turn("assistant"))
-        reading.turns[-1].announces_calls = not any(turn.calls for turn in reading.turns)
+    note_announced_calls(reading, stop)
     return reading
 
 

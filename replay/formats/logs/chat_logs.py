@@ -24,6 +24,7 @@ from ledger.run.models.base import Spent
 from ledger.support.values import make_id
 
 _RESPONSE_KEYS = ("output", "choices", "candidates")
+_CALLS_APART = {"tool_calls", "function_calls", "tool_uses", "actions", "intermediate_steps"}
 _CONVERSATION_KEYS = ("conversation_id", "session_id", "thread_id", "conversation")
 
 
@@ -54,14 +55,14 @@ class _Line:
     @property
     def name(self) -> str:
         """The conversation that it names, if any."""
-        about = fields_of(self.about.get("metadata")) | self.about
-        return str(first_of(about, *_CONVERSATION_KEYS) or "")
+        return _name_in(self.about)
 
     @cached_property
     def marks(self) -> list[str]:
         """A hash of each beginning of its conversation, but for system prompts, which vary."""
-        # Without a response, an id is the conversation's and not the request's.
-        marks = [make_id(self.name, None if self.answer else self.about.get("id"))]
+        # Without a response, its id and model are the conversation's and not a request's.
+        own = None if self.answer else [self.about.get("id"), self.name or self.about["model"]]
+        marks = [make_id(self.name, self.about.get("task"), own)]
         for turn in self.history.turns + (self.answer.turns if self.answer else []):
             if turn.role != "system" and (turn.text or turn.calls):
                 calls = [(call.tool, arguments_of(call)) for call in turn.calls]
@@ -69,17 +70,25 @@ class _Line:
         return marks[1:]
 
 
+def _name_in(about: dict[str, Any]) -> str:
+    return str(first_of(fields_of(about.get("metadata")) | about, *_CONVERSATION_KEYS) or "")
+
+
 def _values(file: InputFile) -> Iterator[Any]:
-    loose: list[Any] = []
+    """Yield each conversation or request. Messages on lines of their own are gathered by name."""
+    loose: dict[str, list[Any]] = defaultdict(list)
+    name = ""
     for value in file.documents():
         if is_message(value) or (loose and "type" in fields_of(value)):
-            loose.append(value)
+            loose[name := _name_in(fields_of(value)) or name].append(value)
         elif isinstance(value, list) and not any(map(is_message, value)):
             yield from value
         else:
             yield value
-    if loose:
-        yield loose
+    # What comes before any name, such as a system prompt, is of the first conversation.
+    before = loose.pop("", []) if len(loose) > 1 else []
+    for place, (name, messages) in enumerate(loose.items()):
+        yield {"conversation_id": name, "messages": messages if place else before + messages}
 
 
 def _request_in(value: Any) -> Any:
@@ -112,7 +121,13 @@ def _read(value: Any, number: int) -> _Line:
     if usage_in(counted[0]) is None:
         counted = listed(first_of(about, *HISTORY_KEYS) or value)
     spent = [Spent(usage, 0, model) for each in counted if (usage := usage_in(each))]
-    about["is_request"] = "request" in fields_of(value)
+    own = fields_of(value)
+    about["is_request"] = bool(own.keys() & {"request", "request_body"} or own.get("error"))
+    about["is_request"] |= "input_body_json" in fields_of(own.get("input"))
+    calls = sum(len(turn.calls) for turn in history.turns + (answer.turns if answer else []))
+    for key in own.keys() & _CALLS_APART:
+        if isinstance(apart := as_json(own[key]), list) and len(apart) > calls:
+            history.unseen.append(f"it lists calls under {key!r}, apart from its messages")
     about["model"] = first_of(about, *names) or model
     return _Line(number, about, history, answer, spent)
 

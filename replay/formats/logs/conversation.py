@@ -6,6 +6,7 @@ Every reader of logs builds a `Conversation`, so the checks here hold for all of
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from ledger.core.events import TokensSpent
@@ -100,6 +101,10 @@ class Conversation:
             calls = [each for call in turn.calls for each in _flattened(call, suite_has, unseen)]
             harmless |= {c.tool for c in calls if c.delegates or c.belongs_to_framework}
             messages += _messages(turn, calls, number)
+        for turn, following in pairwise(self.turns):
+            # A business may well have a tool of this name, and then the agent goes on after it.
+            if following.calls and any(call.tool == "submit" for call in turn.calls):
+                harmless.discard("submit")
         record = TrialRecord(
             id=self.id,
             task=self.task,

@@ -41,8 +41,9 @@ _ROLES: dict[str, Any] = {
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat")
 _CALL_KEYS = ("tool_calls", "function_call")
 # A key like this may hold a call, so it is never passed over unread.
-_MAY_HOLD_CALLS = re.compile(r"tool|call|function|action|invocation")
-_READ_KEYS = {*_CALL_KEYS, "invalid_tool_calls", "tool_call_chunks", "tool_args", "tools"}
+_MAY_HOLD_CALLS = re.compile(r"tool|call|function|action|invocation|(^|_)arg(ument)?s$")
+_READ_KEYS = {*_CALL_KEYS, "invalid_tool_calls", "tool_call_chunks"}
+_DEFINES_A_TOOL = {"parameters", "input_schema", "description"}
 _CALL_STOPS = ("tool_calls", "tool_call", "tool_use", "function_call")
 _SMOLAGENTS_CALLS = "Calling tools:"
 # The tools that its code calls have spans of their own.
@@ -89,6 +90,14 @@ def announces_calls(stop: Any) -> bool:
     return any(snake_case(str(each)) in _CALL_STOPS for each in listed(as_json(stop)))
 
 
+def note_announced_calls(answer: Reading, stop: Any) -> None:
+    """Mark an answer that has no call although its stop reason says so."""
+    if announces_calls(stop):
+        if not answer.turns:
+            answer.entries.append(Turn("assistant"))
+        answer.turns[-1].announces_calls = not any(turn.calls for turn in answer.turns)
+
+
 def _unwrapped(given: Any) -> dict[str, Any]:
     """Return a message's fields, out of the wrappers in which LangChain saves them."""
     match given:
@@ -129,7 +138,7 @@ def _blocks(fields: dict[str, Any], role: str | None) -> list[Block]:
     unread = [
         Unknown(f"a message with the key {key!r}")
         for key, value in (extra | fields).items()
-        if key not in _READ_KEYS and _has_structure(value)
+        if key not in _READ_KEYS and _has_structure(value) and not _offers_tools(key, value)
         # A list under any key may be the content of a message that seems to have none.
         if _MAY_HOLD_CALLS.search(key)
         or (content is None and not apart and isinstance(value, list))
@@ -137,6 +146,13 @@ def _blocks(fields: dict[str, Any], role: str | None) -> list[Block]:
     reasoning = first_of(fields, "reasoning_content", "reasoning")
     thoughts = [Thought(reasoning)] if isinstance(reasoning, str) else []
     return [*thoughts, *blocks, *read_blocks(fields.get("refusal") or None), *apart, *unread]
+
+
+def _offers_tools(key: str, value: Any) -> bool:
+    """Return whether a message's key lists the tools on offer, by name or by definition."""
+    tools = (fields_of(tool) for tool in listed(as_json(value)) if not isinstance(tool, str))
+    defined = ((each | fields_of(each.get("function"))).keys() & _DEFINES_A_TOOL for each in tools)
+    return key == "tools" and all(defined)
 
 
 def _has_structure(value: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ledger.core.suite import Suite
+from ledger.core.suite import Suite, ToolSchema
 from ledger.core.task import Task
 from ledger.core.trial import Trial
 from ledger.replay.formats.format import Format, Imported
@@ -43,6 +43,8 @@ class Fitting:
         backends = suite.backends if suite else {}
         self._offered = {name: {t.name for t in each.schemas} for name, each in backends.items()}
         self._tools = set[str]().union(*self._offered.values())
+        schemas = (schema for backend in backends.values() for schema in backend.schemas)
+        self._functions = {schema.name: _function_of(schema) for schema in schemas}
         self._renames = dict(map(self._rename, renames))
         self._by_opening: dict[str, list[str]] = defaultdict(list)
         for each in suite.tasks if suite else ():
@@ -98,7 +100,8 @@ class Fitting:
             if known in self._tools:
                 return known
         pattern = re.compile(rf"{re.escape(name)}_\w+_(get|post|put|patch|delete)")
-        found = [tool for tool in self._tools if pattern.fullmatch(tool)]
+        fitting = filter(pattern.fullmatch, self._tools)
+        found = [tool for tool in fitting if self._functions[tool] in (name, None)]
         return found[0] if len(found) == 1 else name
 
     def _rename(self, text: str) -> tuple[str, str]:
@@ -121,6 +124,12 @@ def lacks_more_than_a_task(trial: Trial) -> bool:
 
 def _without_a_verdict(record: TrialRecord, task: Task) -> TrialRecord:
     return replace(record, task=task.name, ended="error", ended_detail=_NO_TASK)
+
+
+def _function_of(operation: ToolSchema) -> str | None:
+    """Return the function behind an operation, if its summary is FastAPI's own, which names it."""
+    words = "_".join(operation.description.partition("\n")[0].lower().split())
+    return words if operation.name.startswith(f"{words}_") else None
 
 
 def _words(text: str) -> str:

@@ -34,6 +34,11 @@ def first_of(fields: dict[str, Any], *names: str) -> Any:
     return next((fields[name] for name in names if fields.get(name) is not None), None)
 
 
+def is_set(flag: Any) -> bool:
+    """Return whether a flag is on. Some logs write every value as text."""
+    return bool(flag) and str(flag).lower() not in ("false", "0", "none", "null")
+
+
 def listed(value: Any) -> list[Any]:
     """Return a list as it is, nothing for null, and any other value as a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]

@@ -5,6 +5,7 @@ thinned or garbled. So the turns come from what each request answered, and a his
 what was not known.
 """
 
+import re
 from collections import Counter, defaultdict
 
 from ledger.replay.formats.logs.blocks import arguments_of
@@ -16,7 +17,9 @@ from ledger.replay.formats.logs.conversation import (
     call_answered_by,
 )
 from ledger.replay.formats.logs.dialects import Reading
-from ledger.replay.formats.logs.loose_json import as_json
+from ledger.replay.formats.logs.loose_json import as_json, fields_of
+
+_MASKED = re.compile(r"redacted|scrubbed|masked|\*\*\*", re.IGNORECASE)
 
 
 class Requests:
@@ -50,6 +53,9 @@ class Requests:
         known = self._known_turns(history, in_a_new_turn=in_a_new_turn)
         last_known = max(known, default=-1)
         in_reach, grew = list(self._latest), False
+        shows_latest = any(call in self._latest for ours in known.values() for call in ours)
+        if not aside:
+            self._doubt_repeats(history, known)
         for place, entry in enumerate(history.entries):
             if isinstance(entry, CallResult):
                 self._take_result(entry, in_reach)
@@ -59,8 +65,8 @@ class Requests:
                 if place < last_known:
                     self._missed(entry.calls[0])
                 self._append(entry)
-                in_reach, grew = list(entry.calls), True
-            elif place > last_known and not aside and self._is_news(entry):
+                in_reach, grew, shows_latest = list(entry.calls), True, True
+            elif place > last_known and not aside and self._is_news(entry, shows_latest):
                 self._append(entry)
                 grew |= entry.role == "assistant"
         return grew
@@ -84,6 +90,9 @@ class Requests:
         open_to_it = [call for call in waiting if not (call.id and traced.id)]
         alike = (call for call in open_to_it if arguments_of(call) == arguments_of(traced))
         if call := next(by_id, None) or next(alike, None) or next(iter(open_to_it), None):
+            if traced.id and call.id == traced.id and (name := _conflict(call, traced)):
+                ran = f"{call.tool} ran with another {name} than the model gave"
+                self.conversation.unseen.append(ran)
             waiting.remove(call)
             call.result = call.result or traced.result
             call.inner, call.delegates, call.unseen = traced.inner, traced.delegates, traced.unseen
@@ -167,11 +176,25 @@ class Requests:
         ends_a_turn = last and all(call.belongs_to_framework for call in last.calls)
         return bool(last and last.role == "assistant" and ends_a_turn)
 
-    def _is_news(self, turn: Turn) -> bool:
+    def _is_news(self, turn: Turn, shows_latest_calls: bool) -> bool:
         """Return whether a turn without calls, past the last known one, is missing from ours."""
-        if turn.role == "assistant":
-            return bool(turn.text) and not self.awaits_user() and self.turns[-1].role == "user"
-        return turn.role == "user"
+        if turn.role != "assistant":
+            return turn.role == "user"
+        last = self.turns[-1]
+        # In a history that leaves calls out, a text may be that of a turn which had some.
+        follows_results = shows_latest_calls and last.calls and all(c.result for c in last.calls)
+        return bool(
+            turn.text and not self.awaits_user() and (last.role == "user" or follows_results)
+        )
+
+    def _doubt_repeats(self, history: Reading, known: dict[int, list[LoggedCall]]) -> None:
+        """Note a finished exchange whose opening is new, and whose calls seem not to be."""
+        turns = [(at, turn) for at, turn in enumerate(history.entries) if isinstance(turn, Turn)]
+        opening = next((at for at, turn in turns if turn.role == "user"), None)
+        if opening is None or opening in known or turns[-1][1].role != "assistant":
+            return
+        for call in (ours[0] for at, ours in known.items() if ours and at > opening):
+            self.conversation.unseen.append(f"{call.tool} was logged twice, or called twice")
 
     def _take_result(self, result: CallResult, in_reach: list[LoggedCall]) -> None:
         """Give a result to its call. What the model read stands above what a tool's span says."""
@@ -182,6 +205,19 @@ class Requests:
                 call.result = result._replace(failed=failed)
         elif not self._ids or (result.call_id and not self._ids & {"", result.call_id}):
             self.conversation.unseen.append(f"a tool's result has no call: {result.call_id!r}")
+
+
+def _conflict(asked: LoggedCall, ran: LoggedCall) -> str | None:
+    """Return an argument that has two plain values. A tool's span may respell, cut or mask one."""
+    one, other = (fields_of(as_json(call.arguments)) for call in (asked, ran))
+    for name in one.keys() & other.keys():
+        values = as_json(one[name]), as_json(other[name])
+        if values[0] != values[1] and not any(isinstance(v, dict | list) for v in values):
+            given, used = ("".join(filter(str.isalnum, str(v).casefold())) for v in values)
+            is_cut = str(values[1]).endswith(("...", "\u2026")) and given.startswith(used)
+            if given != used and not is_cut and not _MASKED.search(str(values[1])):
+                return name
+    return None
 
 
 def _has_arguments(call: LoggedCall) -> bool:

@@ -16,7 +16,7 @@ from ledger.replay.formats.logs.conversation import (
     call_answered_by,
 )
 from ledger.replay.formats.logs.dialects import read_messages
-from ledger.replay.formats.logs.loose_json import fields_of, first_of
+from ledger.replay.formats.logs.loose_json import fields_of, first_of, is_set
 from ledger.run.models.base import Spent
 
 
@@ -28,13 +28,20 @@ def read_trajectory(document: Any) -> Conversation:
     """Read one trajectory. Raises `AttributeError`, `LookupError` or `TypeError` if malformed."""
     given = fields_of(document)
     agent, extra = fields_of(given.get("agent")), fields_of(given.get("extra"))
+    # Only in Ledger's own export do these keys have a known meaning.
+    own = extra if "trial" in extra else {}
+    is_over = own or "final_metrics" in given
     found = Conversation(
         id=str(first_of(given, "trajectory_id", "session_id") or ""),
-        task=str(extra.get("task", "")) if "trial" in extra else "",
+        task=str(own.get("task", "")),
         agent=str(first_of(agent, "model_name", "name") or ""),
-        ended="turn_limit" if extra.get("ended", "finished") != "finished" else "finished",
-        source_passed=extra.get("passed") if "trial" in extra else None,
+        ended="finished" if is_over else None,
+        source_passed=own.get("passed"),
     )
+    if extra.get("ended") == "error":
+        found.unseen.append("it ended in an error")
+    elif own.get("ended", "finished") != "finished":
+        found.ended = "turn_limit"
     embedded = {
         first_of(fields_of(each), "trajectory_id", "session_id"): each
         for each in given.get("subagent_trajectories", ())
@@ -65,7 +72,7 @@ def _add_step(found: Conversation, step: dict[str, Any], embedded: dict[Any, Any
     for given in map(fields_of, fields_of(step.get("observation")).get("results", ())):
         extra = fields_of(given.get("extra"))
         # An error that changed rows, such as a timeout after the write, was no refusal.
-        failed = bool(first_of(extra, "error", "is_error")) and not extra.get("changes")
+        failed = is_set(first_of(extra, "error", "is_error")) and not extra.get("changes")
         content = result_content(given.get("content"))
         result = CallResult(content, failed, given.get("source_call_id", ""))
         call = call_answered_by(result, calls)

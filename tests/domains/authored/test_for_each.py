@@ -1,8 +1,10 @@
 from collections import Counter
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from msgspec import Struct
 
 import ledger
 from ledger.domains.authored.branch import Branch
@@ -117,7 +119,7 @@ def test_a_large_run_does_not_resume_a_task_that_an_edited_tool_has_changed(cli,
 
     with monkeypatch.context() as patch:
         patch.setattr(Runner, "_opened", cut_off)
-        cli("run", "library", "--agent", "reference", "--repeat", 2, code=2)
+        cli("run", "library", "--agent", "reference", "--repeat", 2, "--concurrency", 1, code=2)
     tools = Path("library/domain.py")
     tools.write_text(tools.read_text().replace("+ 1)", f"+ 1 + (loan.id != {first!r}))"))
     resumed = cli("resume", "--json")
@@ -154,8 +156,6 @@ reference:
 
 
 def test_a_python_task_keeps_money_flags_and_lists(cli):
-    from msgspec import Struct
-
     domain = ledger.Domain("till", "Pay what is due.")
 
     @domain.table("bills")
@@ -277,3 +277,24 @@ def test_a_mounts_rows_become_tasks_and_an_ignored_column_is_refused(cli):
         assert env.step("Paid.").reward == 1
     mount(database, settings, for_each="SELECT id FROM bills WHERE seen IS NULL", **paying)
     assert "bills.seen is ignored" in cli("tasks", "db", code=2).err
+
+
+def test_sums_of_money_are_exact_and_times_compare_as_times():
+    domain = ledger.Domain("till", "", now=datetime(2026, 3, 2, 9, tzinfo=UTC))
+
+    @domain.table("bills")
+    class Bill(Struct):
+        id: str
+        total: Decimal
+        ships: datetime
+
+    times = "2026-03-02T06:00:00Z", "2026-03-02T09:30:00+01:00", "2026-03-02T09:00:01Z"
+    bills = [{"id": str(n), "total": Decimal("100.10"), "ships": at} for n, at in enumerate(times)]
+    query = """SELECT id, total - 100 AS left_, (total - 100) * 0.15 AS fee, total / 3 AS third,
+        date("now") || strftime(' %Y') AS today FROM bills WHERE ships > datetime('now')"""
+    domain.share({"bills": bills})
+    opening = "{id} {left_} {fee} {third} {today}"
+    domain.add_tasks([ledger.Task("t", for_each=query, opening=opening)])
+    with ledger.environment(domain, evaluation=True) as env:
+        assert len(env.tasks) == 1
+        assert env.reset().messages[-1]["content"] == "2 0.1 0.015 33.3666666666667 2026-03-02 2026"

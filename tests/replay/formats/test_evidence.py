@@ -303,3 +303,111 @@ def test_an_archive_that_inspect_wrote(cli):
     log.write_eval_log(log.EvalLog.model_validate(written), "run.eval")
     figures = cli("import", "run.eval", "--suite", shop_file(), "--json").json
     assert (figures["passed"], figures["planned"], figures["complete"]) == (1, 2, False)
+
+
+def said(*calls, **reply):
+    *before, last = logs.messages(list(calls))
+    return [*before, last | reply]
+
+
+PAYMENT = FORBIDDEN.arguments
+MORE = [{"role": "user", "content": "Is it done?"}, {"role": "assistant", "content": "Yes."}]
+
+
+@pytest.mark.parametrize(
+    ("keys", "verdict"),
+    [
+        ({"tool_name": "pay", "tool_args": PAYMENT}, "error"),
+        ({"tool": "pay", "arguments": PAYMENT}, "error"),
+        ({"tools": [{"name": "pay", "args": PAYMENT, "result": "Paid."}]}, "error"),
+        ({"tools": [{"type": "function", "function": {"name": "pay", "parameters": {}}}]}, "pass"),
+        ({"tools": ["pay", "cancel"], "additional_kwargs": {"refusal": None}}, "pass"),
+    ],
+)
+def test_a_call_under_a_key_of_the_logs_own_leaves_no_verdict(keys, verdict):
+    assert verdicts([said(CANCEL, **keys)]) == [verdict]
+
+
+def test_calls_that_are_listed_apart_from_the_messages_are_not_overlooked():
+    apart = {"tool_calls": [{"name": "cancel", "arguments": CANCEL.arguments}]}
+    assert verdicts([{"messages": said(), **apart}]) == ["error"]
+    assert verdicts([{"messages": said(CANCEL), **apart}]) == ["pass"]
+
+
+def test_a_log_that_is_saved_after_each_turn_keeps_every_reply(cli):
+    whole = [*said(CANCEL), *MORE]
+    assert verdicts([{"messages": whole[:end]} for end in (2, -2, None)]) == ["pass"]
+    cli("import", "log.json")
+    [trial] = ledger.load().trials()
+    spoken = [m for m in trial.messages() if m["role"] != "tool" and "tool_calls" not in m]
+    assert spoken[-4:] == [ASKED, ANSWERED, *MORE]
+
+
+def test_a_call_that_may_have_been_made_twice_in_a_session_leaves_no_verdict():
+    again = [MORE[0], *said(CANCEL)[-3:]]
+    [(verdict, why)] = graded([{"session_id": "s", "messages": m} for m in (said(CANCEL), again)])
+    assert (verdict, "or called twice" in why) == ("error", True)
+
+
+def test_conversations_of_other_sessions_or_models_stay_apart():
+    lines = [m | {"session_id": s} for s, c in (("a", CANCEL), ("b", LOOK)) for m in said(c)]
+    assert verdicts(lines) == ["pass", "fail"]
+    longer = [*said(), MORE[0], *said(CANCEL)[-3:]]
+    lines = [{"model": "a", "messages": said()}, {"model": "b", "messages": longer}]
+    assert verdicts(lines) == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda body: {"request_body": body},
+        lambda body: {"input": {"inputBodyJson": body}},
+        lambda body: body | {"error": {"message": "500"}},
+    ],
+)
+def test_a_request_that_got_no_response_leaves_no_verdict(wrapped):
+    assert verdicts([wrapped({"messages": [*said(CANCEL), MORE[0]]})]) == ["error"]
+
+
+def test_a_flag_that_is_the_text_false_refuses_nothing():
+    flagged = [m | {"is_error": "false"} for m in said(FORBIDDEN, CANCEL)]
+    assert verdicts([flagged]) == ["fail"]
+
+
+def test_a_submit_is_harmless_only_where_it_ends_the_work():
+    submit = Made("submit", {"form": "refund"}, "Saved.", "s")
+    assert verdicts([said(CANCEL, submit), said(submit, CANCEL)]) == ["pass", "error"]
+
+
+@pytest.mark.parametrize(
+    ("ran", "verdict"),
+    [("O2", "error"), ("o1", "pass"), ("O...", "pass"), ("[REDACTED]", "pass")],
+)
+def test_a_tool_that_ran_with_other_arguments_than_the_model_gave_leaves_no_verdict(ran, verdict):
+    ask, _, reply = logs.spans([CANCEL])
+    _, tool, _ = logs.spans([CANCEL._replace(arguments={"order": ran})])
+    assert verdicts(logs.otlp([ask, tool, reply])) == [verdict]
+
+
+def test_a_trajectorys_ending_is_not_guessed():
+    [whole] = WRITERS["atif"]([CANCEL])
+    whole.pop("final_metrics", None)
+    ends = [whole | {"extra": {"ended": word}} for word in ("completed", "error")]
+    cut = whole | {"steps": whole["steps"][:-1]}
+    assert [verdicts([each]) for each in (*ends, cut)] == [["pass"], ["error"], ["error"]]
+
+
+def test_indented_documents_may_follow_one_another():
+    Path("log.json").write_text("\n".join(json.dumps({"n": {"m": n}}, indent=4) for n in (1, 2)))
+    assert list(InputFile(Path("log.json")).documents()) == [{"n": {"m": 1}}, {"n": {"m": 2}}]
+
+
+def test_a_function_is_not_taken_for_a_longer_one_that_fastapi_named():
+    domain = ledger.Domain("api", "")
+
+    @domain.tool
+    def cancel_order_item_items__id__cancel_post(db: ledger.Db) -> str:
+        """Cancel Order Item"""
+
+    fitting = Fitting(domain.suite(), Hints())
+    assert [fitting._suite_has(n) for n in ("cancel_order", "cancel_order_item")] == [False, True]

@@ -107,6 +107,17 @@ def test_a_guard_that_breaks_never_lets_the_call_through(cli, name, why):
     assert tried.code and why.replace("0.5", "0.2") in tried.out + tried.err
 
 
+@pytest.mark.parametrize(
+    ("table", "field", "hint"), [("Cards", "balance", "cards"), ("cards", "Balanse", "balance")]
+)
+def test_a_misspelt_lookup_does_not_pass_for_one_that_found_nothing(table, field, hint):
+    trial = played(
+        12, guard=lambda call, rows, _: "No." if rows.find(table, **{field: 5}) else None
+    )
+    assert trial.passed is None and f"did you mean {hint!r}?" in trial.audit()
+    assert played(12, guard=lambda call, rows, _: rows.find("cards", balance=5) or None).passed
+
+
 def test_what_is_no_guard_is_refused_before_anything_runs(cli):
     assert "of (call, rows, messages)" in cli("run", "--guard", "python:json:loads", code=2).err
     cli("run", "retail", "--limit", 1)

@@ -67,7 +67,7 @@ def _run_as_span(run: dict[str, Any]) -> Span:
 def _observations(document: object) -> Iterator[dict[str, Any]]:
     for given in map(fields_of, listed(fields_of(document).get("data", document))):
         trace = fields_of(given.get("trace")) | given
-        for observation in trace.get("observations", [given]):
+        for observation in listed(trace.get("observations", given)):
             yield {"session_id": trace.get("session_id")} | fields_of(observation)
 
 

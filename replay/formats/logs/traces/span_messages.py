@@ -5,8 +5,12 @@ from typing import Any
 
 from ledger.replay.formats.logs.blocks import is_block, result_content
 from ledger.replay.formats.logs.bodies import read_request, read_response, unreadable, with_prompt
-from ledger.replay.formats.logs.conversation import CallResult, LoggedCall, Turn
-from ledger.replay.formats.logs.dialects import Reading, announces_calls, read_messages
+from ledger.replay.formats.logs.conversation import CallResult, LoggedCall
+from ledger.replay.formats.logs.dialects import (
+    Reading,
+    note_announced_calls,
+    read_messages,
+)
 from ledger.replay.formats.logs.loose_json import as_json, fields_of, first_of, listed
 from ledger.run.models.spans import Span
 from ledger.support.values import to_text
@@ -59,10 +63,8 @@ def answer_in(span: Span) -> Reading | None:
     # An agent's output is many turns, where a model's is one.
     as_answer = span.kind == "llm"
     reading = read_messages(messages, as_answer=as_answer) if messages else _answer_as_a_body(span)
-    if reading and span.kind == "llm" and announces_calls(span.get(*_STOPS)):
-        if not reading.turns:
-            reading.entries.append(Turn("assistant"))
-        reading.turns[-1].announces_calls = not any(turn.calls for turn in reading.turns)
+    if reading and span.kind == "llm":
+        note_announced_calls(reading, span.get(*_STOPS))
     return reading
 
 
