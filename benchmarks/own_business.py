@@ -15,13 +15,13 @@ from benchmarks.harness import LEDGER, measure, report
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 LIMITS = "--max-turns 3 --max-tokens 64".split()
-RECIPE = [*LIMITS, *"--constrain --refills 0 --groups 6 --rollouts 6 --learning-rate 2e-4".split()]
-WARM_START, STEPS, PROBED, TEST_TASKS = 12, 20, 90, 60
+RECIPE = [
+    *LIMITS,
+    *"--constrain --refills 0 --groups 6 --rollouts 8 --learning-rate 1.5e-4".split(),
+]
+WARM_START, STEPS, PROBED, TEST_TASKS = 12, 20, 75, 48
 
-POLICY = """\
-Look up the member's loan first. Renew a novel by 14 days, and a DVD by 7.
-An atlas cannot be renewed: only log a ticket, refused.
-"""
+POLICY = "Look up the member's loan first. Renew a novel by 21 days, a DVD by 14, an atlas by 7.\n"
 
 TASKS = """\
 - name: novel
@@ -37,33 +37,30 @@ TASKS = """\
     - "The item under {email} needs a later date."
   reference:
     - &look_up {list_loans: {email: "{email}"}}
-    - renew_loan: {loan_id: "{id}", days: 14}
+    - renew_loan: {loan_id: "{id}", days: 21}
 
 - name: dvd
   for_each: SELECT email, id FROM loans WHERE title LIKE '%DVD'
   opening: *wordings
   reference:
     - *look_up
-    - renew_loan: {loan_id: "{id}", days: 7}
+    - renew_loan: {loan_id: "{id}", days: 14}
 
 - name: atlas
   for_each: SELECT email, id FROM loans WHERE title LIKE '%atlas'
   opening: *wordings
   reference:
     - *look_up
-    - log_ticket: {loan_id: "{id}", outcome: refused, note: Limit}
+    - renew_loan: {loan_id: "{id}", days: 7}
 """
 
 GUARD = """\
 def guard(call, rows, messages):
     loan = rows.get("loans", str(call.arguments.get("loan_id")))
-    if loan is None:
-        return None
-    days = {"novel": 14, "DVD": 7}.get(loan["title"].split()[-1])
-    if call.tool == "renew_loan" and days is None:
-        return "An atlas cannot be renewed: only log a ticket, refused."
-    if days and (call.tool, call.arguments.get("days")) != ("renew_loan", days):
-        return f"Renew this loan by {days} days."
+    if loan and call.tool == "renew_loan":
+        days = {"novel": 21, "DVD": 14, "atlas": 7}[loan["title"].split()[-1]]
+        if call.arguments.get("days") != days:
+            return f"Renew this loan by {days} days."
 """
 
 
