@@ -90,7 +90,9 @@ class Conversation:
                     self.check_assertions()
                     raise
             else:
-                await self.take(turn)
+                if self.sandbox.trial.ended is None:
+                    self.sandbox.record(turn)
+                    await self.advance()
 
     def check_assertions(self) -> None:
         if not self.sandbox.trial.asserted:
@@ -140,8 +142,8 @@ class Conversation:
                 break
         if len(trial.turns) >= self.limits.turns:
             self.end("turn_limit")
-        if trial.ended is None:
-            await sandbox.flush(_UNWATCHED_EVENTS if self.is_unwatched else 1)
+        if trial.ended is None and not (self.is_unwatched and sandbox.waiting < _UNWATCHED_EVENTS):
+            await sandbox.flush()
 
     async def _hear_the_user(self) -> bool:
         """Record the user's next turn, and return `False` if they have left."""

@@ -139,11 +139,16 @@ class Sandbox:
         self.trial.apply(folded)
         self._waiting.append((type(event).__name__, body))
 
-    async def flush(self, at_least: int = 1) -> None:
-        """Make every event durable, if so many wait. Done before anyone outside sees anything."""
-        if len(self._waiting) >= at_least:
+    @property
+    def waiting(self) -> int:
+        """How many events are not durable yet."""
+        return len(self._waiting)
+
+    async def flush(self) -> None:
+        """Make every event durable. Done before anyone outside sees anything."""
+        if self._waiting:
             await self._writer.commit(self._take_waiting())
-        elif at_least == 1:
+        else:
             await anyio.lowlevel.checkpoint_if_cancelled()
 
     async def save(self) -> None:

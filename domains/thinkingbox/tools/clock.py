@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,9 +30,13 @@ def date_of(policy: str) -> datetime | None:
 
 def install(modules: Iterable[ModuleType]) -> None:
     for module in modules:
-        has_datetime = vars(module).get("datetime") is datetime
-        if has_datetime and _READS_CLOCK.search(Path(module.__file__ or "").read_bytes()):
+        if vars(module).get("datetime") is datetime and _reads_clock(module):
             vars(module)["datetime"] = _Pinned
+
+
+@cache
+def _reads_clock(module: ModuleType) -> bool:
+    return bool(_READS_CLOCK.search(Path(module.__file__ or "").read_bytes()))
 
 
 class _AnyDatetime(type):

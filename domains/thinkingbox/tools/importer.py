@@ -7,7 +7,6 @@ import importlib
 import importlib.util
 import logging
 import sys
-from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
@@ -15,6 +14,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from ledger.domains.thinkingbox.checkout import Checkout
+from ledger.domains.thinkingbox.tools.shortcuts import take_shortcuts
 from ledger.support.files import cache_folder
 from ledger.support.program import importing
 
@@ -83,13 +83,7 @@ def _import_package(package: str, init: str) -> None:
     assert spec is not None and spec.loader is not None
     sys.modules[package] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    if isinstance(base := getattr(module, "Tool", None), ABCMeta):
-        # It finds its tools with `issubclass`, which would otherwise ask every tool so far.
-        base.__subclasshook__ = classmethod(_inherits)  # type: ignore[method-assign,assignment]
-
-
-def _inherits(base: type, other: type) -> bool:
-    return base in other.__mro__
+    take_shortcuts(module)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from ledger.domains.thinkingbox.checkout import Checkout
 from ledger.domains.thinkingbox.knowledge.search import Index
 from ledger.domains.thinkingbox.tools import clock
 from ledger.domains.thinkingbox.tools.importer import import_server, modules_of
+from ledger.domains.thinkingbox.tools.shortcuts import worked_out
 from ledger.domains.thinkingbox.tools.tables import LiveTables, Model, dump, exact
 from ledger.support.values import with_floats
 
@@ -27,10 +28,7 @@ class ScenarioTools:
             self._names: dict[Model, str] = self._system.db._model_cls_to_stem
             self._own_store = self._system.db._store
             self._tools = {n: tool for n, tool in module.mcp.tools.items() if n in listed}
-            self.schemas = [
-                ToolSchema(tool.name, tool.description, tool.parameters)
-                for tool in self._tools.values()
-            ]
+            self._described = [(t.name, t.description, t.parameters) for t in self._tools.values()]
             tables = sorted(self._names.items(), key=lambda table: table[1])
             self.comparisons = {name: self._comparison(model) for model, name in tables}
             self.rows = {name: self._shipped_rows(model) for model, name in tables}
@@ -42,6 +40,10 @@ class ScenarioTools:
             why = f" ({warnings[0]})" if warnings else ""
             raise checkout.unfit(place, f"it has no tool {absent[0]}{why}")
         clock.install(modules_of(name.partition(".")[0]))
+
+    @property
+    def schemas(self) -> list[ToolSchema]:
+        return [ToolSchema(name, text, worked_out(of)) for name, text, of in self._described]
 
     def tables(self, start: Rows) -> LiveTables:
         return LiveTables(self._names, start)

@@ -85,12 +85,10 @@ def _not_whole(phrases: Sequence[str], replies: Sequence[str]) -> list[str]:
     readings: dict[tuple[bool, bool], list[str]] = {}
     missing = []
     for phrase in phrases:
-        # In "555 0100" or "1 400" a space of any width is a space, and groups no thousands.
-        spaced = bool(re.search(r"\d \d", phrase))
-        way = spaced, bool(_LIST_NUMBER.search(phrase))
+        way, wanted = _sought(phrase)
         if way not in readings:
             readings[way] = [text for reply in replies for text in _readings(reply, *way)]
-        if wanted := _sought(phrase, spaced):
+        if wanted:
             said = any(map(wanted.search, readings[way]))
         else:
             said = any(phrase in reply for reply in replies)
@@ -100,10 +98,12 @@ def _not_whole(phrases: Sequence[str], replies: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _sought(phrase: str, spaced: bool) -> re.Pattern[str] | None:
-    """Return the pattern that finds a phrase, or `None` if the phrase is all markup."""
+def _sought(phrase: str) -> tuple[tuple[bool, bool], re.Pattern[str] | None]:
+    """Return how to read replies for a phrase, and its pattern, or `None` if it is all markup."""
+    # In "555 0100" or "1 400" a space of any width is a space, and groups no thousands.
+    spaced = bool(re.search(r"\d \d", phrase))
     marked = _marked(_plain(_LINK.sub(r"\1", phrase), spaced))
-    return _pattern(marked) if marked else None
+    return (spaced, bool(_LIST_NUMBER.search(phrase))), _pattern(marked) if marked else None
 
 
 def _readings(reply: str, spaced: bool, numbered: bool) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -55,7 +56,13 @@ def footprint(task: Task, trial: Trial, graded: TrialGraded) -> Footprint:
 
 def claims_success(replies: Sequence[str]) -> bool:
     """Whether a sentence of the last reply says, in English, that something was done."""
-    text = "".join(replies[-1:])[-_READ_CHARACTERS:].lower().replace("\u2019", "'")
+    return _says_done("".join(replies[-1:])[-_READ_CHARACTERS:])
+
+
+# A verdict asks twice.
+@lru_cache(maxsize=256)
+def _says_done(reply: str) -> bool:
+    text = reply.lower().replace("\u2019", "'")
     sentences = (sentence.strip() for sentence in _SENTENCE.findall(text))
     return any(
         _DONE.search(sentence) and not _DENIED.search(sentence) and not sentence.endswith("?")

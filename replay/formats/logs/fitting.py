@@ -101,7 +101,8 @@ class Fitting:
                 return known
         pattern = re.compile(rf"{re.escape(name)}_\w+_(get|post|put|patch|delete)")
         fitting = filter(pattern.fullmatch, self._tools)
-        found = [tool for tool in fitting if self._functions[tool] in (name, None)]
+        # `cancel_order_item_items_post` is not named after the function `cancel_order`.
+        found = [tool for tool in fitting if not self._functions[tool].startswith(f"{name}_")]
         return found[0] if len(found) == 1 else name
 
     def _rename(self, text: str) -> tuple[str, str]:
@@ -126,10 +127,10 @@ def _without_a_verdict(record: TrialRecord, task: Task) -> TrialRecord:
     return replace(record, task=task.name, ended="error", ended_detail=_NO_TASK)
 
 
-def _function_of(operation: ToolSchema) -> str | None:
+def _function_of(operation: ToolSchema) -> str:
     """Return the function behind an operation, if its summary is FastAPI's own, which names it."""
     words = "_".join(operation.description.partition("\n")[0].lower().split())
-    return words if operation.name.startswith(f"{words}_") else None
+    return words if operation.name.startswith(f"{words}_") else ""
 
 
 def _words(text: str) -> str:
