@@ -6,14 +6,37 @@ Usage: python -m benchmarks.against_release RELEASED_LEDGER_COMMAND THINKINGBOX_
 import statistics
 import sys
 import tempfile
+import time
+from datetime import UTC, datetime
+
+from msgspec import Struct
 
 from benchmarks.harness import LEDGER, measure, report
+from ledger.core.native.db import Db
+from ledger.core.native.table import Table
+from ledger.core.rows import Tables
 
 
 def cpu_seconds(ledger, arguments):
     with tempfile.TemporaryDirectory() as folder:
         store = ["--store", f"{folder}/store.db"] if arguments[0] == "run" else []
         return measure(*ledger, *arguments, *store, "--json").cpu_seconds
+
+
+class Order(Struct):
+    id: str
+    customer: int
+
+
+def lookup_microseconds(rows):
+    """Each lookup is of another customer, so none is remembered. The first builds the index."""
+    tables = Tables({"orders": {str(n): {"id": str(n), "customer": n // 2} for n in range(rows)}})
+    db = Db(tables, {Order: Table("orders", Order, "id")}, datetime.now(UTC))
+    db.find(Order, customer=0)
+    began = time.process_time()
+    for customer in range(1, 1001):
+        db.find(Order, customer=customer)
+    return (time.process_time() - began) * 1000
 
 
 def main(released, checkout, rounds=3):
@@ -38,6 +61,9 @@ def main(released, checkout, rounds=3):
             str(target),
             now <= target * then,
         )
+    small, large = (min(map(lookup_microseconds, [rows] * 3)) for rows in (2_002, 200_000))
+    text = f"{small:.0f} µs in 2,000 rows, {large:.0f} in 200,000"
+    report("db.find", text, "flat", large < 2 * small)
 
 
 if __name__ == "__main__":
