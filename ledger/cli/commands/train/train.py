@@ -146,7 +146,7 @@ def _lines(run: str, figures: "Summary", *, rescues: bool) -> Iterator[Line]:
         )
     elif figures.unsolved and not rescues:
         tasks = counted(figures.unsolved, "task")
-        yield Line(f"No rollout of the last step passed {tasks}. --rescue teaches such tasks.")
+        yield Line(f"No rollout of the last step passed {tasks}. --rescue imitates references.")
     if (test := figures.test) is not None:
         yield Line("")
         rows = (
