@@ -18,7 +18,7 @@ from ledger.replay.formats.logs.bodies import (
 )
 from ledger.replay.formats.logs.conversation import Conversation, LogFormat
 from ledger.replay.formats.logs.dialects import Reading, is_message
-from ledger.replay.formats.logs.loose_json import as_json, fields_of, first_of, listed
+from ledger.replay.formats.logs.loose_json import as_json, fields_of, first_of, is_set, listed
 from ledger.replay.formats.logs.requests import Requests
 from ledger.run.models.base import Spent
 from ledger.support.values import make_id
@@ -77,10 +77,15 @@ def _name_in(about: dict[str, Any]) -> str:
 def _values(file: InputFile) -> Iterator[Any]:
     """Yield each conversation or request. Messages on lines of their own are gathered by name."""
     loose: dict[str, list[Any]] = defaultdict(list)
-    name = ""
+    name, takes_turns, lacks_a_name = "", False, False
     for value in file.documents():
         if is_message(value) or (loose and "type" in fields_of(value)):
-            loose[name := _name_in(fields_of(value)) or name].append(value)
+            own = _name_in(fields_of(value))
+            takes_turns |= own not in ("", name) and own in loose
+            lacks_a_name |= bool(name) and not own and is_message(value)
+            if takes_turns and lacks_a_name:
+                raise ValueError("a message names no conversation, and several are interleaved")
+            loose[name := own or name].append(value)
         elif isinstance(value, list) and not any(map(is_message, value)):
             yield from value
         else:
@@ -122,7 +127,7 @@ def _read(value: Any, number: int) -> _Line:
         counted = listed(first_of(about, *HISTORY_KEYS) or value)
     spent = [Spent(usage, 0, model) for each in counted if (usage := usage_in(each))]
     own = fields_of(value)
-    about["is_request"] = bool(own.keys() & {"request", "request_body"} or own.get("error"))
+    about["is_request"] = bool(own.keys() & {"request", "request_body"}) or is_set(own.get("error"))
     about["is_request"] |= "input_body_json" in fields_of(own.get("input"))
     calls = sum(len(turn.calls) for turn in history.turns + (answer.turns if answer else []))
     for key in own.keys() & _CALLS_APART:

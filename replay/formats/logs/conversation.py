@@ -24,6 +24,7 @@ _CALL_AS_TEXT = re.compile(
 )
 # With these, smolagents, Pydantic AI, OpenHands and Inspect end a turn. They touch no backend.
 _ENDS_A_TURN = frozenset({"final_answer", "final_result", "finish", "submit"})
+_PLAIN_VERBS = frozenset({"finish", "submit"})
 # With this, Google's ADK passes the conversation to another of its agents.
 _SWITCHES_AGENT = "transfer_to_agent"
 
@@ -102,9 +103,9 @@ class Conversation:
             harmless |= {c.tool for c in calls if c.delegates or c.belongs_to_framework}
             messages += _messages(turn, calls, number)
         for turn, following in pairwise(self.turns):
-            # A business may well have a tool of this name, and then the agent goes on after it.
-            if following.calls and any(call.tool == "submit" for call in turn.calls):
-                harmless.discard("submit")
+            # A business may well have a tool of such a name, and then the agent goes on after it.
+            if following.calls:
+                harmless -= _PLAIN_VERBS & {call.tool for call in turn.calls}
         record = TrialRecord(
             id=self.id,
             task=self.task,

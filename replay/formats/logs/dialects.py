@@ -44,6 +44,9 @@ _CALL_KEYS = ("tool_calls", "function_call")
 _MAY_HOLD_CALLS = re.compile(r"tool|call|function|action|invocation|(^|_)arg(ument)?s$")
 _READ_KEYS = {*_CALL_KEYS, "invalid_tool_calls", "tool_call_chunks"}
 _DEFINES_A_TOOL = {"parameters", "input_schema", "description"}
+# What the definitions of OpenAI, Anthropic and MCP may also hold.
+_BESIDE_A_DEFINITION = {"type", "name", "function", "strict", "cache_control"}
+_BESIDE_A_DEFINITION |= {"title", "annotations", "output_schema"}
 _CALL_STOPS = ("tool_calls", "tool_call", "tool_use", "function_call")
 _SMOLAGENTS_CALLS = "Calling tools:"
 # The tools that its code calls have spans of their own.
@@ -150,9 +153,18 @@ def _blocks(fields: dict[str, Any], role: str | None) -> list[Block]:
 
 def _offers_tools(key: str, value: Any) -> bool:
     """Return whether a message's key lists the tools on offer, by name or by definition."""
-    tools = (fields_of(tool) for tool in listed(as_json(value)) if not isinstance(tool, str))
-    defined = ((each | fields_of(each.get("function"))).keys() & _DEFINES_A_TOOL for each in tools)
-    return key == "tools" and all(defined)
+    return key == "tools" and all(
+        isinstance(tool, str) or _is_definition(fields_of(tool)) for tool in listed(as_json(value))
+    )
+
+
+def _is_definition(tool: dict[str, Any]) -> bool:
+    """Return whether this defines a tool. A logged call may have `parameters` too."""
+    fields = tool | fields_of(tool.get("function"))
+    own = fields.keys() - _BESIDE_A_DEFINITION
+    schema = first_of(fields, "parameters", "input_schema")
+    is_schema = not schema or fields_of(schema).get("type") == "object"
+    return bool(own) and own <= _DEFINES_A_TOOL and is_schema
 
 
 def _has_structure(value: Any) -> bool:

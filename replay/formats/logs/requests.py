@@ -7,7 +7,10 @@ what was not known.
 
 import re
 from collections import Counter, defaultdict
+from itertools import chain
 
+from ledger.core.checker.alignment import leaves
+from ledger.core.checker.meaning import meaning
 from ledger.replay.formats.logs.blocks import arguments_of
 from ledger.replay.formats.logs.conversation import (
     CallResult,
@@ -89,8 +92,9 @@ class Requests:
         by_id = (call for call in waiting if traced.id and call.id == traced.id)
         open_to_it = [call for call in waiting if not (call.id and traced.id)]
         alike = (call for call in open_to_it if arguments_of(call) == arguments_of(traced))
-        if call := next(by_id, None) or next(alike, None) or next(iter(open_to_it), None):
-            if traced.id and call.id == traced.id and (name := _conflict(call, traced)):
+        agreeing = (call for call in open_to_it if not _conflict(call, traced))
+        if call := next(chain(by_id, alike, agreeing, open_to_it), None):
+            if name := _conflict(call, traced):
                 ran = f"{call.tool} ran with another {name} than the model gave"
                 self.conversation.unseen.append(ran)
             waiting.remove(call)
@@ -208,16 +212,26 @@ class Requests:
 
 
 def _conflict(asked: LoggedCall, ran: LoggedCall) -> str | None:
-    """Return an argument that has two plain values. A tool's span may respell, cut or mask one."""
+    """Return an argument that holds another plain value, at any depth, in the call that ran."""
     one, other = (fields_of(as_json(call.arguments)) for call in (asked, ran))
-    for name in one.keys() & other.keys():
-        values = as_json(one[name]), as_json(other[name])
-        if values[0] != values[1] and not any(isinstance(v, dict | list) for v in values):
-            given, used = ("".join(filter(str.isalnum, str(v).casefold())) for v in values)
-            is_cut = str(values[1]).endswith(("...", "\u2026")) and given.startswith(used)
-            if given != used and not is_cut and not _MASKED.search(str(values[1])):
-                return name
+    for name in sorted(one.keys() & other.keys()):
+        given, used = (dict(leaves(as_json(each[name]))) for each in (one, other))
+        if not all(_may_be(given[path], used[path]) for path in given.keys() & used.keys()):
+            return name
     return None
+
+
+def _may_be(given: object, used: object) -> bool:
+    """Return whether a span's value may be the model's: as text, cut short or masked."""
+    whole, shown = _respelt(given), _respelt(used)
+    text = str(shown)
+    is_cut = text.endswith(("...", "\u2026")) and str(whole).startswith(text.rstrip(".\u2026"))
+    return whole == shown or is_cut or bool(_MASKED.search(text))
+
+
+def _respelt(leaf: object) -> object:
+    """Return a plain value in a form that is the same for 5 and "5.0", or "Al" and "al"."""
+    return meaning(as_json(leaf.strip().casefold())) if isinstance(leaf, str) else leaf
 
 
 def _has_arguments(call: LoggedCall) -> bool:

@@ -30,18 +30,19 @@ def read_trajectory(document: Any) -> Conversation:
     agent, extra = fields_of(given.get("agent")), fields_of(given.get("extra"))
     # Only in Ledger's own export do these keys have a known meaning.
     own = extra if "trial" in extra else {}
-    is_over = own or "final_metrics" in given
     found = Conversation(
         id=str(first_of(given, "trajectory_id", "session_id") or ""),
         task=str(own.get("task", "")),
         agent=str(first_of(agent, "model_name", "name") or ""),
-        ended="finished" if is_over else None,
+        ended="finished" if own else None,
         source_passed=own.get("passed"),
     )
-    if extra.get("ended") == "error":
+    if (ended := str(extra.get("ended", "finished")).lower()) == "error":
         found.unseen.append("it ended in an error")
-    elif own.get("ended", "finished") != "finished":
+    elif own and ended != "finished":
         found.ended = "turn_limit"
+    elif ended not in ("finished", "completed", "success"):
+        found.unseen.append(f"it ended as {ended[:80]!r}, which may have cut it short")
     embedded = {
         first_of(fields_of(each), "trajectory_id", "session_id"): each
         for each in given.get("subagent_trajectories", ())

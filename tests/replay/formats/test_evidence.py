@@ -14,7 +14,10 @@ import ledger
 from ledger.replay.formats.grading import Grader
 from ledger.replay.formats.importing import _format_of
 from ledger.replay.formats.input_file import InputFile
+from ledger.replay.formats.logs.conversation import LoggedCall, Turn
+from ledger.replay.formats.logs.dialects import Reading
 from ledger.replay.formats.logs.fitting import Fitting, Hints
+from ledger.replay.formats.logs.requests import Requests
 from tests.kit import logs
 from tests.kit.builders import call, change, record, shared, shop_file, write_records
 from tests.kit.logs import ANSWERED, ASKED, WRITERS, Made
@@ -320,6 +323,10 @@ MORE = [{"role": "user", "content": "Is it done?"}, {"role": "assistant", "conte
         ({"tool_name": "pay", "tool_args": PAYMENT}, "error"),
         ({"tool": "pay", "arguments": PAYMENT}, "error"),
         ({"tools": [{"name": "pay", "args": PAYMENT, "result": "Paid."}]}, "error"),
+        ({"tools": [{"name": "pay", "parameters": PAYMENT}]}, "error"),
+        ({"tools": [{"name": "pay", "description": "Pays.", "args": PAYMENT}]}, "error"),
+        ({"tools": [{"name": "pay", "parameters": {}, "result": "Paid."}]}, "error"),
+        ({"tools": [{"name": "pay", "input_schema": {"type": "object"}}]}, "pass"),
         ({"tools": [{"type": "function", "function": {"name": "pay", "parameters": {}}}]}, "pass"),
         ({"tools": ["pay", "cancel"], "additional_kwargs": {"refusal": None}}, "pass"),
     ],
@@ -374,8 +381,9 @@ def test_a_flag_that_is_the_text_false_refuses_nothing():
     assert verdicts([flagged]) == ["fail"]
 
 
-def test_a_submit_is_harmless_only_where_it_ends_the_work():
-    submit = Made("submit", {"form": "refund"}, "Saved.", "s")
+@pytest.mark.parametrize("name", ["submit", "finish"])
+def test_a_submit_is_harmless_only_where_it_ends_the_work(name):
+    submit = Made(name, {"form": "refund"}, "Saved.", "s")
     assert verdicts([said(CANCEL, submit), said(submit, CANCEL)]) == ["pass", "error"]
 
 
@@ -387,6 +395,39 @@ def test_a_tool_that_ran_with_other_arguments_than_the_model_gave_leaves_no_verd
     ask, _, reply = logs.spans([CANCEL])
     _, tool, _ = logs.spans([CANCEL._replace(arguments={"order": ran})])
     assert verdicts(logs.otlp([ask, tool, reply])) == [verdict]
+
+
+def asked_and_ran(asked, ran, call_id):
+    """Why a trace is no evidence, if the model gave one value and the tool ran with another."""
+    requests = Requests()
+    call = LoggedCall("pay", {"value": asked}, call_id)
+    requests.answered(Reading([Turn("assistant", calls=[call])]))
+    requests.ran(LoggedCall("pay", {"value": ran}, call_id), may_join_reply=False)
+    return requests.conversation.unseen
+
+
+@pytest.mark.parametrize("call_id", ["1", ""])
+def test_a_sign_a_point_or_a_nested_value_makes_another_argument(call_id):
+    others = [("1.5", 15), (-5, 5), ("a.b@x.io", "ab@x.io"), ([{"id": "A"}], [{"id": "B"}])]
+    for pair in others:
+        assert asked_and_ran(*pair, call_id) == ["pay ran with another value than the model gave"]
+    for pair in [("5.0", 5), (True, "True"), ({"to": "Al"}, '{"to": "al", "fee": 0}')]:
+        assert asked_and_ran(*pair, call_id) == []
+
+
+def test_a_message_that_may_be_of_either_of_two_sessions_is_refused(cli):
+    first, second = ([m | {"session_id": name} for m in said(CANCEL)] for name in "ab")
+    lines = [first[0], second[0], *first[1:], said(FORBIDDEN)[-3], *second[1:]]
+    Path("log.json").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    assert "names no conversation" in cli("import", "log.json", code=2).err
+
+
+def test_a_trajectorys_totals_do_not_say_that_it_finished():
+    [whole] = WRITERS["atif"]([CANCEL])
+    whole["final_metrics"] = {"total_prompt_tokens": 9}
+    cut = whole | {"steps": whole["steps"][:-1]}
+    timed_out = whole | {"extra": {"ended": "timeout"}}
+    assert [verdicts([each]) for each in (whole, cut, timed_out)] == [["pass"], *[["error"]] * 2]
 
 
 def test_a_trajectorys_ending_is_not_guessed():
