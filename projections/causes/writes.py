@@ -120,8 +120,15 @@ def _with_sight_of(failure: Failure, cause: Cause, required: Value, at: int) -> 
         return replace(cause, text=text, evidence=[required.quote_message(sight), *cause.evidence])
     if required.may_be_in([failure.instructions, *(entry.text for entry in shown)]):
         return cause
+    if failure.trial.started.prompt_digest is None:
+        return _perhaps_in_instructions(cause, required)
     text = f"{cause.text} No earlier message has {required}."
     return replace(cause, kind="never_looked_up", text=text)
+
+
+def _perhaps_in_instructions(cause: Cause, value: Value) -> Cause:
+    lack = "but the log lacks the agent's instructions, which may"
+    return replace(cause, text=f"{cause.text} No earlier message has {value}, {lack}.")
 
 
 def _with_source_of(
@@ -135,8 +142,7 @@ def _with_source_of(
         if sent.may_be_in(texts) or not (required and required.is_an_id):
             return cause
         if failure.trial.started.prompt_digest is None:
-            lack = "but the log lacks the agent's instructions, which may"
-            return replace(cause, text=f"{cause.text} No earlier message has {sent}, {lack}.")
+            return _perhaps_in_instructions(cause, sent)
         text = f"{cause.text} Nothing had shown {sent} to the agent."
         return replace(cause, kind="made_up", party="agent", text=text)
     text = f"{cause.text} {sent} first appears {sent.place_in(source)}."

@@ -91,6 +91,12 @@ def test_an_id_is_not_called_made_up_where_the_log_lacks_the_instructions(cli):
     assert "lacks the agent's instructions" in cause["text"]
 
 
+def test_an_id_is_not_called_never_shown_where_the_log_lacks_the_instructions(cli):
+    cause = audited(cli, [], messages=[*ASKS, *READS, *refund("card_1111")])["cause"]
+    assert (cause["kind"], cause["party"]) == ("wrong_choice", None)
+    assert '"card_2222", but the log lacks the agent\'s instructions' in cause["text"]
+
+
 def test_a_step_that_an_earlier_write_locked_out(cli):
     closed = {"before": REFUND["changes"][0]["after"]}
     closed["after"] = closed["before"] | {"status": "cancelled"}
