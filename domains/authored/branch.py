@@ -32,7 +32,7 @@ class Branch:
     """The task's keys, without `for_each` and `split_by`."""
     split_by: Node | None
     found: Found
-    exact: Callable[[Any], Any]
+    exact: Callable[[Any, float], Any]
     read: Callable[[dict[str, Node]], Task]
     on_task: Callable[[Task], None]
     domain: str
@@ -128,7 +128,7 @@ class Branch:
             raise LedgerError(f"{error} (in task {name[:200]})") from None
 
     def _values(self, row: FoundRow) -> Callable[[str], Any]:
-        return lambda name: self.exact(row[self._places[name]])
+        return lambda name: self.exact(row[self._places[name]], self.found.noise)
 
     def _decisions(self, task: Task) -> Iterator[str]:
         """Yield each step's tool with its choices, and its constants other than free text."""

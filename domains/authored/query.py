@@ -51,6 +51,8 @@ class Found(NamedTuple):
     rows: list[tuple[Any, ...]]
     tables: frozenset[str]
     """Those that the query reads."""
+    noise: float
+    """How far a result may be off, by the rounding of the largest decimal that the query reads."""
 
 
 class StartRows:
@@ -64,7 +66,8 @@ class StartRows:
         weakref.finalize(self, self._db.close)
         self._absent: dict[str, set[str]] = {}
         self._decimals: dict[float, Decimal] = {}
-        self._largest = 0.0
+        self._largest: dict[tuple[str, str], float] = {}
+        """By table and column of decimals."""
         self._db.create_collation("LEDGER_TIME", _in_order_of_time)
         for table in shapes:
             self._create(table, dict.fromkeys(self._columns(table), ""))
@@ -81,7 +84,7 @@ class StartRows:
         except (sqlite3.Error, OverflowError) as error:
             raise ValueError(self._explained(str(error))) from None
 
-    def exact(self, value: object) -> Any:
+    def exact(self, value: object, noise: float) -> Any:
         """Return a found value with a fraction as the decimal that it stands for."""
         if not isinstance(value, float):
             return value
@@ -89,11 +92,10 @@ class StartRows:
             return self._decimals[value]
         # 100.10 - 100 is off by the rounding of 100.10, which is far more than that of 0.1.
         nearby = (round(value, places) for places in range(_MOST_PLACES + 1))
-        noise = self._largest * _ROUNDING
         return Decimal(f"{next((n for n in nearby if abs(n - value) <= noise), value):.15g}")
 
-    def _prepare(self, sql: str) -> frozenset[str]:
-        """Check that a query only reads, copy the tables that it reads, and return their names."""
+    def _prepare(self, sql: str) -> set[tuple[str, str]]:
+        """Check that a query only reads, copy its tables, and return the columns that it reads."""
         read: set[tuple[str, str]] = set()
 
         def allow(action: int, table: str | None, name: str | None, *_: object) -> int:
@@ -118,9 +120,9 @@ class StartRows:
             if column and any("CORRELATED" in line[-1] for line in plan):
                 index, on = _quoted(f"{table} by {column}"), _quoted(table)
                 self._db.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {on} ({_quoted(column)})")
-        return frozenset(table for table, _ in read)
+        return read
 
-    def _run(self, sql: str, tables: frozenset[str]) -> Found:
+    def _run(self, sql: str, read: set[tuple[str, str]]) -> Found:
         deadline = time.monotonic() + MAX_SECONDS
         self._db.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
         try:
@@ -130,7 +132,9 @@ class StartRows:
             self._db.set_progress_handler(None, 0)
         if len(rows) > MAX_ROWS:
             raise ValueError(f"it gives more than {MAX_ROWS:,} rows")
-        return Found([column[0] for column in cursor.description], rows, tables)
+        tables = frozenset(table for table, _ in read)
+        noise = max((self._largest.get(column, 0) for column in read), default=0) * _ROUNDING
+        return Found([column[0] for column in cursor.description], rows, tables, noise)
 
     def _columns(self, table: str) -> list[str]:
         return [field.encode_name for field in self._shapes[table].fields]
@@ -148,7 +152,11 @@ class StartRows:
         for field in self._shapes[table].fields:
             name = field.encode_name
             is_number = any(isinstance(kind, NUMBERS) for kind in members(field.type))
-            types[name], stored = self._stored([row.get(name) for row in rows], is_number)
+            values = [row.get(name) for row in rows]
+            types[name], stored = self._stored(values, is_number)
+            if decimals := {float(v): v for v in values if isinstance(v, Decimal)}:
+                self._decimals |= decimals
+                self._largest[table, name] = max(map(abs, decimals))
             cells.append(stored)
             if rows and not any(name in row for row in rows):
                 self._absent[table].add(name)
@@ -163,8 +171,6 @@ class StartRows:
         if kinds & {dict, list}:
             return "LEDGER_JSON TEXT", [None if v is None else to_text(v) for v in values]
         if Decimal in kinds:
-            self._decimals |= {float(v): v for v in values if isinstance(v, Decimal)}
-            self._largest = max(map(abs, self._decimals))
             floats = [float(v) if isinstance(v, Decimal) else v for v in values]
             return "" if str in kinds else "REAL", floats
         if kinds == {str} and all(_A_TIME.match(v) for v in values if v is not None):

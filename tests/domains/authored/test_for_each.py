@@ -298,3 +298,20 @@ def test_sums_of_money_are_exact_and_times_compare_as_times():
     with ledger.environment(domain, evaluation=True) as env:
         assert len(env.tasks) == 1
         assert env.reset().messages[-1]["content"] == "2 0.1 0.015 33.3666666666667 2026-03-02 2026"
+
+
+def test_a_large_number_in_another_column_rounds_nothing():
+    domain = ledger.Domain("till", "")
+
+    @domain.table("bills")
+    class Bill(Struct):
+        id: str
+        rate: Decimal
+        ceiling: Decimal
+
+    bill = {"id": "1", "rate": Decimal("0.0002"), "ceiling": Decimal("999999999999.99")}
+    domain.share({"bills": [bill]})
+    query = "SELECT id, 1 + rate * 2 AS factor FROM bills"
+    domain.add_tasks([ledger.Task("t", for_each=query, opening="{factor}")])
+    with ledger.environment(domain, evaluation=True) as env:
+        assert env.reset().messages[-1]["content"] == "1.0004"
