@@ -11,7 +11,8 @@ _SETTING = re.compile(
     r"""(?:"(?P<double>[^"\n]++)"|'(?P<single>[^'\n]++)'|(?P<bare>[^\s"']\S*+))""",
     re.MULTILINE,
 )
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)([^\s/@]{1,500})(?=@)")
+# A password may hold an @. A quote or comma ends the URL, since a file may go on to a mail address.
+_URL_PASSWORD = re.compile(r"""(://[^/\s:@]{0,200}:)([^\s/@]{1,500}(?:@[^\s/"',]{0,500})?)(?=@)""")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(?:[^-]|-(?!-))*+")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _PART = re.compile(r"[^:/]+")

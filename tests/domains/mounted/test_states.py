@@ -130,6 +130,12 @@ def test_a_state_that_cannot_be_copied_is_refused(cli, state, said):
     assert said in cli("tools", "db", code=2).err
 
 
+@pytest.mark.parametrize("password", ["pass", "p@ss", "p@s@s", "pass@"])
+def test_the_whole_password_of_a_url_in_a_file_is_concealed(password):
+    text = '["db://u:{}@h","al@example.com"]'
+    assert without_settings(text.format(password), lambda *_: "?") == text.format("?")
+
+
 def test_credentials_are_found_in_files_and_in_the_names_of_keys():
     key = "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----"
     text = 'password: "{0}"\nexport API_KEY={0}\nurl = db://u:{0}@h\ntoken = none\n' + key.format(
