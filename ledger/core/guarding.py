@@ -74,7 +74,7 @@ class TrialRows:
         return list(with_floats(found))
 
     def _check_fields(self, table: str, wanted: Iterable[str]) -> None:
-        _, first = next(self._tables.items(table), ("", {}))
+        first = self._tables.first_row(table) or {}
         for field in (field for field in wanted if field not in first):
             for close in get_close_matches(field.lower(), first, n=1, cutoff=0.8):
                 if not any(field in row for _, row in self._tables.items(table)):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, Literal
 
 from ledger.core.row_index import overlaid, rows_with, scanned
@@ -70,6 +71,11 @@ class Tables:
         for key, added in changed.items():
             if added is not None and key not in start:
                 yield key, added
+
+    def first_row(self, table: str) -> Row | None:
+        """Return a table's oldest row, without reading the others."""
+        keys = chain(self._start.get(table, ()), self._changed.get(table, ()))
+        return next((row for key in keys if (row := self.get(table, key)) is not None), None)
 
     def find(
         self, table: str, values: Mapping[str, Any], pending: Mapping[str, Row | None] = {}
