@@ -90,9 +90,7 @@ class Conversation:
                     self.check_assertions()
                     raise
             else:
-                if self.sandbox.trial.ended is None:
-                    self.sandbox.record(turn)
-                    await self.advance()
+                await self.take(turn)
 
     def check_assertions(self) -> None:
         if not self.sandbox.trial.asserted:

@@ -6,6 +6,7 @@ import re
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def visible(text: str) -> str:
@@ -25,6 +26,11 @@ def one_line(text: str, width: int | None = None) -> str:
     if text.isprintable():
         return text
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def alphanumerics(text: str) -> str:
+    """Return a text's letters and digits, in lower case."""
+    return _NOT_ALPHANUMERIC.sub("", text.casefold())
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ledger.core.events import Evidence, ToolCalled
 from ledger.core.transcript import Entry
-from ledger.support.text import one_line
+from ledger.support.text import alphanumerics, one_line
 from ledger.support.values import parse, to_text
 
 _BESIDE = 60
@@ -98,6 +98,4 @@ def plain_values(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 # The same prompt is searched in every trial.
-@lru_cache(maxsize=64)
-def _bare(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold())
+_bare = lru_cache(maxsize=64)(alphanumerics)

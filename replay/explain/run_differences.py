@@ -18,10 +18,8 @@ def difference_texts(found: Differences) -> Iterator[str]:
         yield f"tasks edited: {', '.join(edited)}"
     for each in found.settings:
         # An import stores few settings, and one that it lacks is no change from the default.
-        sides = each.baseline, each.run
-        if None not in sides or _USUAL.get(each.setting.rpartition(".")[2]) not in filter(
-            _is_set, sides
-        ):
+        usual = _USUAL.get(each.setting.rpartition(".")[2])
+        if usual is None or (each.baseline, each.run) not in ((None, usual), (usual, None)):
             yield f"{each.setting}: {shown(each.baseline)} -> {shown(each.run)}"
     for domain, tools in found.tools.items():
         yield from (f"{domain} tools {how}: {', '.join(n)}" for how, n in tools.items() if n)
@@ -35,7 +33,3 @@ def moved_causes(
     """Return each cause whose share of trials moved, with both shares, the largest move first."""
     shares = ((label, before.get(kind, 0), after.get(kind, 0)) for kind, label in LABELS.items())
     return sorted((s for s in shares if s[1] != s[2]), key=lambda s: -abs(s[2] - s[1]))
-
-
-def _is_set(value: object) -> bool:
-    return value is not None

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ledger.core.events import Finding
+from ledger.support.text import alphanumerics
 
 FIELD = "closing line"
 
 _MARKUP = re.compile(r"[*_`#>]")
 _BETWEEN_OUTCOMES = re.compile("[;,]")
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def closing_line_findings(required: str, replies: Sequence[str]) -> list[Finding]:
@@ -28,7 +28,7 @@ def closing_line_findings(required: str, replies: Sequence[str]) -> list[Finding
         stated += [
             part.strip()
             for place, part in enumerate(parts)
-            if not (place or _bare(before)) or _bare(part).startswith(subjects)
+            if not (place or alphanumerics(before)) or alphanumerics(part).startswith(subjects)
         ]
     if _outcomes(";".join(stated)) == wanted:
         return []
@@ -42,12 +42,8 @@ def _read(required: str) -> tuple[str, re.Pattern[str], set[str], tuple[str, ...
     label, _, outcomes = required.partition(":")
     opening = re.compile(rf"\b{re.escape(label)}\s*:", re.IGNORECASE)
     each = filter(str.strip, _BETWEEN_OUTCOMES.split(outcomes))
-    return label, opening, _outcomes(outcomes), tuple(_bare(one.split()[0]) for one in each)
+    return label, opening, _outcomes(outcomes), tuple(alphanumerics(one.split()[0]) for one in each)
 
 
 def _outcomes(text: str) -> set[str]:
-    return set(map(_bare, _BETWEEN_OUTCOMES.split(text))) - {""}
-
-
-def _bare(text: str) -> str:
-    return _NOT_ALPHANUMERIC.sub("", text.casefold())
+    return set(map(alphanumerics, _BETWEEN_OUTCOMES.split(text))) - {""}
