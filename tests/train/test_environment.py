@@ -112,7 +112,7 @@ def test_a_querys_tasks_are_prepared_one_at_a_time_and_stored_whole(cli):
             loan = re.search(r"L-\d+", env.reset().messages[-1]["content"])[0]
             env.step(calling("log_ticket", loan_id=loan, outcome="refused", note=""))
             last = env.step("No.")
-        assert len(env.training_set.cases.prepared) <= 5 < len(env.tasks) < 120
+        assert len(env.training_set.cases.prepared) == 3 < len(env.tasks) < 120
     assert sorted(row["passed"] for row in cli("trials", "--json").lines) == [False, True]
     cli("rerun", last.trial)
     cli("verify")

@@ -17,7 +17,7 @@ from ledger.domains.mounted.state.several import Originals
 from tests.domains.authoring import write
 from tests.domains.mounted.random_writes import Folder, Mysql, Redis, running_redis
 
-TRIALS = int(os.environ.get("CAPTURE_TRIALS", 15))
+TRIALS = int(os.environ.get("CAPTURE_TRIALS", 30))
 SETTINGS = "row_order: any\nnetwork: open"
 
 COMMON = """
